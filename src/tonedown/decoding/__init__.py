@@ -1,0 +1,1 @@
+"""Causal models behind one step interface, and the searches over it."""

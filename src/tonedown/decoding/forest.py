@@ -1,0 +1,155 @@
+"""The step interface: add tokens to a tree for each row, then run them all in one pass.
+
+A token attends to the shared prefix and to its ancestors. So a draft that was wrong is a branch that nothing
+continues, beams share their past without reordering a cache, and several targets share one source.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+ROOT = -1
+KeysValues = dict[int, tuple[Tensor, Tensor]]  # by layer, each (rows, heads, slots, head size)
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """What every row starts with. A negative token -1 - k, here or later, stands for `vectors[k]`."""
+
+    tokens: Sequence[int]
+    vectors: Tensor
+    cache: KeysValues
+
+
+class Forest:
+    """Works with any causal model, by running each path from its start."""
+
+    def __init__(self, model: Any, prefix: Prefix) -> None:
+        self.model, self.prefix = model, prefix
+        self.device = prefix.vectors.device
+        self.used = 0  # slots taken by earlier passes; the same in every row
+        self.paths: dict[int, dict[int, int]] = defaultdict(lambda: {ROOT: 0})  # a bit for each slot on the path
+        self.tokens: dict[int, dict[int, int]] = defaultdict(dict)
+        self.queued: dict[int, list[int]] = defaultdict(list)
+        self.wanted: list[tuple[int, int]] = []
+
+    def add(self, row: int, parent: int, tokens: Sequence[int], *, logits: int) -> list[int]:
+        """Queue a chain below `parent`, asking for the logits after its last `logits` tokens. Returns its nodes."""
+        paths, queued = self.paths[row], self.queued[row]
+        first = self.used + len(queued)
+        nodes = list(range(first, first + len(tokens)))
+        for node, token in zip(nodes, tokens, strict=True):
+            paths[node] = paths[parent] | 1 << node
+            self.tokens[row][node] = token
+            parent = node
+        queued += nodes
+        self.wanted += [(row, node) for node in nodes[len(nodes) - logits :]]
+        return nodes
+
+    def run(self) -> Tensor:
+        """The logits asked for, in that order. A row that sits out a pass is finished for good."""
+        width = max(map(len, self.queued.values()))
+        logits = self._forward(width)
+        self.used += width
+        self.queued, self.wanted = defaultdict(list), []
+        return logits
+
+    def _forward(self, width: int) -> Tensor:
+        found: dict[tuple[int, int], Tensor] = {}
+        for row, node in reversed(self.wanted):  # deepest first: one path answers for all its nodes
+            if (row, node) not in found:
+                path = [slot for slot in range(node + 1) if self.paths[row][node] >> slot & 1]
+                inputs = self._embed([*self.prefix.tokens, *(self.tokens[row][slot] for slot in path)])
+                logits = self.model(inputs_embeds=inputs, use_cache=False).logits[0, -len(path) :]
+                found.update(((row, slot), line) for slot, line in zip(path, logits, strict=True))
+        return torch.stack([found[key] for key in self.wanted])
+
+    def _embed(self, tokens: Sequence[int]) -> Tensor:
+        ids = torch.tensor(tokens, device=self.device)
+        inputs = self.model.get_input_embeddings()(ids.clamp_min(0))
+        if min(tokens) < 0:
+            soft = self.prefix.vectors.index_select(0, (-1 - ids).clamp_min(0)).to(inputs.dtype)
+            inputs = torch.where(ids[:, None] < 0, soft, inputs)
+        return inputs[None]
+
+
+class CachedForest(Forest):
+    """Runs only the new tokens, packed with no padding. The model must use `attend` as its attention."""
+
+    def __init__(self, model: Any, prefix: Prefix) -> None:
+        super().__init__(model, prefix)
+        self.cache: KeysValues = {}
+        self.rows: list[int] = []
+
+    def _forward(self, width: int) -> Tensor:
+        rows = sorted(self.queued)
+        if self.cache and rows != self.rows:
+            keep = torch.tensor([self.rows.index(row) for row in rows], device=self.device)
+            self.cache = {layer: (keys[keep], values[keep]) for layer, (keys, values) in self.cache.items()}
+        self.rows = rows
+        nodes = [(row, node) for row in rows for node in self.queued[row]]
+        paths = [self.paths[row][node] for row, node in nodes]
+        cells = [index * width + column for index, row in enumerate(rows) for column in range(len(self.queued[row]))]
+        self._cells = torch.tensor(cells, device=self.device)  # where each packed token sits in (rows, width)
+        inputs = self._embed([self.tokens[row][node] for row, node in nodes])
+        self._mask = self._build_mask(paths, width, inputs.dtype)
+        order = {key: index for index, key in enumerate(nodes)}
+        positions = [len(self.prefix.tokens) + path.bit_count() - 1 for path in paths]
+        return self.model(
+            inputs_embeds=inputs,
+            position_ids=torch.tensor([positions], device=self.device),
+            logits_to_keep=torch.tensor([order[key] for key in self.wanted], device=self.device),
+            use_cache=False,
+            forest=self,
+        ).logits[0]
+
+    def _build_mask(self, paths: list[int], width: int, dtype: torch.dtype) -> Tensor:
+        slots, lead = self.used + width, len(self.prefix.tokens)
+        packed = np.frombuffer(b"".join(path.to_bytes(slots // 8 + 1, "little") for path in paths), np.uint8)
+        seen = np.unpackbits(packed.reshape(len(paths), -1), axis=1, count=slots, bitorder="little")
+        mask = torch.zeros(len(self.rows) * width, lead + slots, dtype=dtype, device=self.device)
+        mask[self._cells, lead:] = torch.from_numpy(seen).to(self.device, dtype).log()
+        return mask.view(len(self.rows), 1, width, -1)
+
+    def _spread(self, packed: Tensor) -> Tensor:
+        """(1, heads, tokens, size) to (rows, heads, width, size)."""
+        rows, _, width, _ = self._mask.shape
+        tokens = packed[0].transpose(0, 1)
+        if len(tokens) < rows * width:
+            tokens = tokens.new_zeros(rows * width, *tokens.shape[1:]).index_copy_(0, self._cells, tokens)
+        return tokens.unflatten(0, (rows, width)).transpose(1, 2)
+
+    def _store(self, held: Tensor | None, new: Tensor) -> Tensor:
+        end = self._mask.shape[3]
+        start = end - new.shape[2]
+        if held is None or held.shape[2] < end:
+            spare = 0 if torch.is_grad_enabled() else 32 + self.used // 2
+            grown = new.new_empty(*new.shape[:2], end + spare, new.shape[3])
+            if held is not None:
+                grown[:, :, :start] = held[:, :, :start]
+            held = grown
+        held[:, :, start:end] = new
+        return held
+
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+        keys, values = self.cache.get(layer) or self.prefix.cache.get(layer) or (None, None)
+        keys, values = self._store(keys, self._spread(key)), self._store(values, self._spread(value))
+        self.cache[layer] = keys, values
+        end = self._mask.shape[3]
+        mixed = F.scaled_dot_product_attention(
+            self._spread(query), keys[:, :, :end], values[:, :, :end], self._mask, scale=scale, enable_gqa=True
+        )
+        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, self._cells)[None]
+
+
+def attend(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, forest: CachedForest, **options: Any
+) -> tuple[Tensor, None]:
+    """An attention function in the form that transformers calls."""
+    return forest.attend(id(module), query, key, value, options.get("scaling")), None

@@ -1,0 +1,65 @@
+"""Where a model runs, and in which number format."""
+
+from dataclasses import dataclass
+
+import torch
+
+from tonedown.errors import InputError
+
+PRECISIONS = ("float32", "bfloat16", "int8")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    precision: str
+
+    @classmethod
+    def choose(cls, device: str | None = None, precision: str | None = None, *, int8: bool = False) -> "Runtime":
+        """Fill in what was left open with the fastest choice that the hardware has instructions for.
+
+        `int8` says that the model is known to keep its quality in that format.
+        """
+        place = _device(device)
+        if precision is None:
+            precision = "int8" if int8 and _has_int8(place) else "bfloat16" if _has_bfloat16(place) else "float32"
+        if precision not in PRECISIONS:
+            raise InputError(f"unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}")
+        if precision == "int8" and not _has_int8(place):
+            raise InputError("int8 needs an x86 processor with VNNI instructions")
+        return cls(place, precision)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The format of activations between matrix products."""
+        native = self.precision == "int8" and _has_bfloat16(self.device)
+        return torch.bfloat16 if native or self.precision == "bfloat16" else torch.float32
+
+
+def _device(name: str | None) -> torch.device:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name is None:
+        return accelerator or torch.device("cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f"unknown device {name!r}; try cpu, cuda or mps") from error
+    if device.type != "cpu" and (accelerator is None or accelerator.type != device.type):
+        raise InputError(f"device {name!r} is not available on this machine")
+    return device
+
+
+def _cpu_has(*flags: str) -> bool:
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(flag) for flag in flags)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and _cpu_has("avx512_bf16", "amx_bf16")
+
+
+def _has_int8(device: torch.device) -> bool:
+    # Without VNNI, oneDNN sums pairs of products in 16 bits, which saturates.
+    return device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni")

@@ -1,0 +1,163 @@
+"""A BERT or XLM-R encoder that runs rows of any lengths in one pass, with optional low-rank adapters.
+
+It reads the Hub's files directly: importing transformers would double the start-up time of a score.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from tonedown.errors import ModelError, first_line
+
+_FIRST_POSITION = {"bert": 0, "xlm-roberta": 2}
+_PREFIX = re.compile(r"^(bert|roberta)\.")
+
+
+class Adapted(nn.Module):
+    """A frozen linear layer plus a trainable low-rank one."""
+
+    def __init__(self, base: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.base = base
+        self.down = nn.Parameter(torch.randn(rank, base.in_features) / base.in_features**0.5)
+        self.up = nn.Parameter(torch.zeros(base.out_features, rank))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.base(x).addmm_(F.linear(x, self.down.to(x.dtype)), self.up.T.to(x.dtype))
+
+    def merged(self) -> nn.Linear:
+        return _linear(torch.addmm(self.base.weight, self.up, self.down).detach(), self.base.bias)
+
+
+class Grid:
+    """Rows laid end to end, in groups of like length. Only a group is padded, and attention runs a group at a time."""
+
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        groups: list[list[int]] = []
+        waste = 0
+        for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+            waste += lengths[groups[-1][0]] - lengths[row] if groups else 0
+            if not groups or waste > 24:  # padding that costs about as much as one more attention call
+                groups.append([])
+                waste = 0
+            groups[-1].append(row)
+        self.starts = [0] * len(lengths)
+        self.shapes = [(len(rows), lengths[rows[0]]) for rows in groups]
+        self.masks: list[Tensor | None] = []
+        self.size = 0
+        for rows, (_, width) in zip(groups, self.shapes, strict=True):
+            for row in rows:
+                self.starts[row] = self.size
+                self.size += width
+            ends = torch.tensor([lengths[row] for row in rows], device=device).view(-1, 1, 1, 1)
+            self.masks.append(None if lengths[rows[-1]] == width else torch.arange(width, device=device) < ends)
+        # Pad the whole to a round size: oneDNN builds and caches a kernel for each number of rows that it meets.
+        self.tail = -self.size % (4 if self.size < 64 else 16 if self.size < 512 else 64)
+        counts = torch.tensor(lengths)
+        self.rows = torch.repeat_interleave(counts)
+        self.positions = torch.arange(len(self.rows)) - (counts.cumsum(0) - counts)[self.rows]
+        self.cells = (torch.tensor(self.starts)[self.rows] + self.positions).to(device)
+
+    def attend(self, qkv: Tensor, heads: int) -> Tensor:
+        *parts, tail = qkv.split([rows * width for rows, width in self.shapes] + [self.tail])
+        mixed = []
+        for part, shape, mask in zip(parts, self.shapes, self.masks, strict=True):
+            query, key, value = part.view(*shape, 3, heads, -1).permute(2, 0, 3, 1, 4).unbind()
+            mixed.append(F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).reshape(len(part), -1))
+        return torch.cat([*mixed, tail[:, : qkv.shape[1] // 3]])
+
+
+class Layer(nn.Module):
+    def __init__(self, weights: dict[str, Tensor], prefix: str, heads: int, epsilon: float) -> None:
+        super().__init__()
+
+        def linear(*names: str) -> nn.Module:
+            return _linear(*(torch.cat([weights[f"{prefix}{n}.{part}"] for n in names]) for part in ("weight", "bias")))
+
+        self.heads = heads
+        self.qkv = linear("attention.self.query", "attention.self.key", "attention.self.value")
+        self.mix = linear("attention.output.dense")
+        self.widen, self.narrow = linear("intermediate.dense"), linear("output.dense")
+        self.first_norm = _norm(weights, prefix + "attention.output.LayerNorm", epsilon)
+        self.second_norm = _norm(weights, prefix + "output.LayerNorm", epsilon)
+
+    def forward(self, x: Tensor, grid: Grid) -> Tensor:
+        x = self.first_norm(self.mix(grid.attend(self.qkv(x), self.heads)).add_(x))
+        return self.second_norm(self.narrow(F.gelu(self.widen(x))).add_(x))
+
+
+class Encoder(nn.Module):
+    def __init__(self, folder: Path, layers: int | None = None) -> None:
+        super().__init__()
+        config, weights = _read(folder)
+        self.width: int = config["hidden_size"]
+        epsilon, heads = config["layer_norm_eps"], config["num_attention_heads"]
+        # Not parameters: the vocabulary stays on disk, and only the rows in use are ever read.
+        self.words = weights["embeddings.word_embeddings.weight"]
+        positions = weights["embeddings.position_embeddings.weight"][_FIRST_POSITION[config["model_type"]] :]
+        self.positions = positions.float() + weights["embeddings.token_type_embeddings.weight"][0]
+        self.landmarks = [self.words, weights["encoder.layer.0.output.dense.weight"]]
+        self.norm = _norm(weights, "embeddings.LayerNorm", epsilon)
+        depth = min(layers or config["num_hidden_layers"], config["num_hidden_layers"])
+        self.layers = nn.ModuleList(Layer(weights, f"encoder.layer.{index}.", heads, epsilon) for index in range(depth))
+        self.requires_grad_(False)
+
+    def add_adapters(self, rank: int) -> None:
+        for layer in self.layers:
+            for name, child in layer.named_children():
+                if isinstance(child, nn.Linear):
+                    setattr(layer, name, Adapted(child, rank))
+
+    def merge_adapters(self) -> None:
+        for layer in self.layers:
+            for name, child in layer.named_children():
+                if isinstance(child, Adapted):
+                    setattr(layer, name, child.merged())
+
+    def forward(self, tokens: Tensor, grid: Grid, extra: Tensor | None = None) -> Tensor:
+        """The final state of each token. `extra` is added to the normalised embeddings."""
+        x = self.norm((self.words[tokens] + self.positions[grid.positions]).to(self.norm.weight))
+        if extra is not None:
+            x = x + extra.to(x.dtype)
+        x = x.new_zeros(grid.size + grid.tail, self.width).index_copy_(0, grid.cells, x)
+        for layer in self.layers:
+            x = layer(x, grid)
+        return x.index_select(0, grid.cells)
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        if config.get("model_type") not in _FIRST_POSITION or config.get("hidden_act") != "gelu":
+            raise ModelError(f"{folder} is not a BERT or XLM-R encoder")
+        if (folder / "model.safetensors").exists():
+            weights = load_file(folder / "model.safetensors")
+        else:
+            weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise ModelError(f"cannot load {folder}: {first_line(error)}") from error
+    return config, {
+        _PREFIX.sub("", name).replace(".gamma", ".weight").replace(".beta", ".bias"): tensor
+        for name, tensor in weights.items()
+    }
+
+
+def _linear(weight: Tensor, bias: Tensor) -> nn.Linear:
+    layer = nn.Linear(1, 1)  # not initialised at full size, only to be overwritten
+    layer.out_features, layer.in_features = weight.shape
+    layer.weight, layer.bias = nn.Parameter(weight.float(), False), nn.Parameter(bias.float(), False)
+    return layer
+
+
+def _norm(weights: dict[str, Tensor], name: str, epsilon: float) -> nn.LayerNorm:
+    norm = nn.LayerNorm(len(weights[name + ".weight"]), epsilon)
+    norm.load_state_dict({part: weights[f"{name}.{part}"] for part in ("weight", "bias")})
+    return norm

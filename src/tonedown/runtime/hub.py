@@ -1,0 +1,90 @@
+"""Turn a folder or Hub id into local files, with no network call when they are cached."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tonedown.errors import ModelError, first_line
+
+_MANIFESTS = ["config.json", "pack.json", "prompt.json", "adapter_config.json"]
+_SUPPORT = ["*.json", "*.txt", "*.model", "*.jinja"]
+_EXPORTS = ["onnx/*", "openvino/*", "coreml/*"]
+
+
+def locate(name: str, revision: str | None = None) -> Path:
+    """The folder of a model, a pack or a prompt."""
+    if Path(name).is_dir():
+        return Path(name)
+    return _cached(name, revision) or _download(name, revision)
+
+
+def revision_of(folder: Path) -> str | None:
+    """The commit of a folder in the Hub cache."""
+    return folder.name if folder.parent.name == "snapshots" else None
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    with _named(name):
+        paths = [try_to_load_from_cache(name, file, revision=revision) for file in _MANIFESTS]
+    folder = next((Path(path).parent for path in paths if isinstance(path, str)), None)
+    if folder is None:
+        return None
+    # Weights are fetched last, so an interrupted download lacks them or one of their shards.
+    weights = [*folder.glob("*.safetensors"), *folder.glob("*.bin")]
+    shards = [int(path.stem.rpartition("-of-")[2]) for path in weights if "-of-" in path.stem]
+    return folder if weights and len(shards) >= max(shards, default=0) else None
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    with _named(name):
+        for patterns in (
+            _SUPPORT,
+            ["*.safetensors"],
+            ["pytorch_model*.bin", "prompt_provider.bin", "adapter_model.bin"],
+        ):
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=_EXPORTS))
+            if patterns is not _SUPPORT and any(any(folder.glob(pattern)) for pattern in patterns):
+                return folder
+    raise ModelError(f"{name}: its weights are not cached and could not be downloaded from the Hugging Face Hub")
+
+
+@contextmanager
+def _named(name: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
+    except errors.HFValidationError as error:
+        raise ModelError(f"{name}: no such folder, and not a Hub id") from error
+    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
+        raise ModelError(f"{name} is not cached, and the Hugging Face Hub cannot be reached or refuses it") from error
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        raise ModelError(f"{name}: no such folder, and the Hugging Face Hub answered {status} for it") from error
+
+
+def load_pretrained(auto_class: Any, folder: Path, **options: Any) -> Any:
+    """`from_pretrained` with no remote code, no chatter, and no silently random weights."""
+    from safetensors import SafetensorError
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    is_model = auto_class.__name__.startswith("AutoModel")
+    if is_model:
+        options["output_loading_info"] = True
+    try:
+        loaded = auto_class.from_pretrained(folder, trust_remote_code=False, **options)
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise ModelError(f"cannot load {folder}: {first_line(error)}") from error
+    if not is_model:
+        return loaded
+    model, report = loaded
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise ModelError(f"{folder} is not a {type(model).__name__}: it has no weights for {missing[0]}")
+    return model

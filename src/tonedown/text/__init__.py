@@ -1,0 +1,1 @@
+"""Segments, offsets and tables; no models."""
