@@ -1,0 +1,44 @@
+"""The `tonedown` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import tonedown
+from tonedown.cli import convert, evaluate, rewrite, score, train
+from tonedown.errors import TonedownError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(score.score)
+app.command()(rewrite.rewrite)
+app.command()(convert.convert)
+app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="eval")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(tonedown.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Score toxic text and rewrite it civilly, on your own hardware."""
+
+
+def main() -> None:
+    """An error that a user can act on is one line. TONEDOWN_DEBUG=1 brings back its traceback."""
+    try:
+        app(prog_name="tonedown")
+    except (TonedownError, OSError) as error:
+        if os.environ.get("TONEDOWN_DEBUG"):
+            raise
+        typer.echo(f"error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Prompt templates, engines and the Rewriter."""

@@ -1,0 +1,153 @@
+"""Checked rewriting: leave clean text alone, mend each toxic sentence, and decline what cannot be mended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tonedown.rewriting.candidates import Checker, Sentence
+from tonedown.rewriting.edits import apply, exact_edits
+from tonedown.rewriting.engines import LazyEngine
+from tonedown.rewriting.meaning import Meaning, content
+from tonedown.rewriting.options import Options
+from tonedown.rewriting.results import Edit, Rewrite
+from tonedown.scoring.results import Score
+from tonedown.scoring.scorer import THRESHOLD
+from tonedown.text.segments import overlapping, protected, sentences
+
+MOST_SENTENCES, MOST_SEARCHES = 100, 10  # for a post: toxic sentences, and those that may get the harder search
+_TOLERANCE = 0.02  # an output must stay clean in whatever batch it is scored next
+_REFUSED = {"threat": "it is a threat", "identity_attack": "it attacks a group"}
+_REFUSED_FROM = 0.7
+
+
+@dataclass
+class _Post:
+    score: Score
+    toxic: list[Sentence] = field(default_factory=list)
+    reason: str | None = None
+
+    def edits(self, choice: int) -> list[Edit]:
+        """With each sentence's best candidate but `choice`. A sentence of nothing but abuse goes, with its space."""
+        text = self.score.text
+        edits: list[Edit] = []
+        for sentence in self.toxic:
+            start, end = sentence.start, sentence.start + len(sentence.text)
+            if sentence.passed:
+                edits += exact_edits(sentence.text, sentence.passed[min(choice, len(sentence.passed) - 1)], start)
+            elif text[end : end + 1] == " ":
+                edits.append(Edit(start, end + 1, ""))
+            else:
+                spaced = text[start - 1 : start] == " " and not (edits and edits[-1].end == start)
+                edits.append(Edit(start - spaced, end, ""))
+        return edits
+
+
+class Pipeline:
+    def __init__(self, engines: Sequence[LazyEngine], checker: Checker, options: Options) -> None:
+        self.engines, self.checker, self.options = engines, checker, options
+
+    def __call__(self, texts: list[str]) -> list[Rewrite]:
+        posts = [_Post(score) for score in self.checker.scorer(texts)]
+        toxic = [post for post in posts if post.score.toxic]
+        self._find_sentences(toxic)
+        for post in toxic:
+            post.reason = self._refusal(post)
+        self._search([post for post in toxic if post.reason is None])
+        results = iter(self._finish(toxic))
+        return [
+            next(results) if post.score.toxic else Rewrite(post.score.text, "clean", post.score.text) for post in posts
+        ]
+
+    def _engine(self, sentence: Sentence) -> LazyEngine | None:
+        return next((engine for engine in self.engines if engine.speaks(sentence.score.language)), None)
+
+    def _find_sentences(self, posts: Sequence[_Post]) -> None:
+        texts = [post.score.text for post in posts]
+        parts = [[(start, text[start:end]) for start, end in sentences(text, protected(text))] for text in texts]
+        scores = {post.score.text: post.score for post in posts}
+        fresh = list({text: None for part in parts for _, text in part if text not in scores})
+        scores.update(zip(fresh, self.checker.scorer(fresh), strict=True))
+        for post, part in zip(posts, parts, strict=True):
+            post.toxic = [
+                Sentence(start, score, Meaning(text, score.spans))
+                for start, text in part
+                if (score := scores[text]).toxic
+            ]
+
+    def _refusal(self, post: _Post) -> str | None:
+        if len(post.toxic) > MOST_SENTENCES:
+            return f"it has more than {MOST_SENTENCES} toxic sentences"
+        if not post.toxic:
+            return _remaining(post.score)
+        for sentence in post.toxic:
+            score, stretches = sentence.score, protected(sentence.text)
+            if all(overlapping(stretches, span.start, span.end) for span in score.spans):
+                return _remaining(score)
+            for label, reason in _REFUSED.items():
+                if score.labels.get(label, 0) >= _REFUSED_FROM:
+                    return f"{reason}: {_quoted(score.text)}"
+            if sentence.meaning.is_empty:
+                continue
+            if (lazy := self._engine(sentence)) is None:
+                return f"unsupported language: there is no pack for {score.language!r}"
+            if not lazy.engine.fits(sentence.text):
+                return f"a toxic sentence is too long to rewrite: {_quoted(score.text)}"
+        bare = [Edit(each.start, each.start + len(each.text), "") for each in post.toxic if each.meaning.is_empty]
+        if len(bare) == len(post.toxic) and not content(apply(post.score.text, bare)):
+            return "it is abuse with nothing neutral to keep"
+        return None
+
+    def _search(self, posts: Sequence[_Post]) -> None:
+        options = self.options
+
+        def unsolved(post: _Post) -> list[Sentence]:
+            return [
+                each for each in post.toxic if len(each.passed) <= options.alternatives and not each.meaning.is_empty
+            ]
+
+        def run(wanting: list[Sentence], count: int) -> None:
+            for lazy in self.engines:
+                if own := [sentence for sentence in wanting if self._engine(sentence) is lazy]:
+                    self.checker.search(lazy.engine, own, count, longest_first=options.decoding == "beam-longest")
+
+        if options.decoding == "greedy":
+            run([sentence for post in posts for sentence in unsolved(post)], 1)
+        most = MOST_SEARCHES if options.decoding == "greedy" else MOST_SENTENCES
+        neediest = [sorted(unsolved(post), key=lambda sentence: len(sentence.passed))[:most] for post in posts]
+        run([sentence for part in neediest for sentence in part], max(options.beams, options.alternatives + 1))
+        for post in posts:
+            if failed := next((each for each in unsolved(post) if not each.passed), None):
+                fault = next(iter(failed.faults.values()), "changes nothing")
+                post.reason = f"no rewrite of {_quoted(failed.text)} passed the checks; the likeliest {fault}"
+
+    def _finish(self, posts: Sequence[_Post]) -> list[Rewrite]:
+        """Score each whole output again: what is left in a quotation, in code or across sentences declines the post."""
+        choices = range(1 + self.options.alternatives)
+        drafts = [
+            {} if post.reason else {apply(post.score.text, edits): edits for edits in map(post.edits, choices)}
+            for post in posts
+        ]
+        # A post that is one sentence was scored as a candidate.
+        passed = {output for post in posts for sentence in post.toxic for output in sentence.passed}
+        fresh = [output for draft in drafts for output in draft if output not in passed]
+        scores = self.checker.scorer(fresh, threshold=THRESHOLD - _TOLERANCE)
+        toxic = {score.text: score for score in scores if score.toxic}
+        results = []
+        for post, draft in zip(posts, drafts, strict=True):
+            if outputs := [output for output in draft if output not in toxic]:
+                results.append(Rewrite(post.score.text, "rewritten", outputs[0], None, draft[outputs[0]], outputs[1:]))
+            else:
+                results.append(
+                    Rewrite(post.score.text, "declined", None, post.reason or _remaining(toxic[next(iter(draft))]))
+                )
+        return results
+
+
+def _remaining(score: Score) -> str:
+    span = max(score.spans, key=lambda span: span.score)
+    inside = overlapping(protected(score.text), span.start, span.end)
+    place = f"in a protected stretch ({inside[0].kind})" if inside else "across sentences"
+    return f"toxicity remains {place}: {_quoted(score.text[span.start : span.end])}"
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:59] + "…")

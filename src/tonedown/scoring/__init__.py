@@ -1,0 +1,1 @@
+"""The Scorer, the fluency model, and the network that both stand on."""
