@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from timing import race
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM
 
+from timing import race
 from tonedown import Rewriter
 from tonedown.packs.pack import Pack, find_pack
 from tonedown.rewriting.prompt_engine import PromptEngine
@@ -28,12 +28,19 @@ def generate(model: Any, engine: PromptEngine, texts: list[str], beams: int) -> 
     for start in range(0, len(requests), PEER_BATCH):
         batch = requests[start : start + PEER_BATCH]
         rows = [
-            torch.stack([table[token] if token >= 0 else vectors[-1 - token] for token in [*engine.layout.leading, *request.prompt]])
+            torch.stack(
+                [
+                    table[token] if token >= 0 else vectors[-1 - token]
+                    for token in [*engine.layout.leading, *request.prompt]
+                ]
+            )
             for request in batch
         ]
         model.generate(
             inputs_embeds=pad_sequence(rows, batch_first=True, padding_side="left"),
-            attention_mask=pad_sequence([torch.ones(len(row), dtype=torch.long) for row in rows], batch_first=True, padding_side="left"),
+            attention_mask=pad_sequence(
+                [torch.ones(len(row), dtype=torch.long) for row in rows], batch_first=True, padding_side="left"
+            ),
             max_new_tokens=max(request.limit for request in batch),
             do_sample=False,
             num_beams=beams,
@@ -56,7 +63,7 @@ def main() -> None:
     ours["default"] = Rewriter.from_pretrained(args.pack, device="cpu")
     folder = locate(backbone.id, backbone.revision)
     peers = {name: load_pretrained(AutoModelForCausalLM, folder, dtype=getattr(torch, name)) for name in precisions}
-    engine = ours["float32"].engine.engine
+    engine = ours["float32"].engines[0].engine
 
     def rivals(calls: list[list[str]], decoding: str) -> dict[str, Any]:
         def run_ours(name: str) -> None:
@@ -67,7 +74,9 @@ def main() -> None:
             for call in calls:
                 generate(peers[name], engine, call, 1 if decoding == "greedy" else 10)
 
-        return {name: partial(run_ours, name) for name in ours} | {f"peer {name}": partial(run_peer, name) for name in peers}
+        return {name: partial(run_ours, name) for name in ours} | {
+            f"peer {name}": partial(run_peer, name) for name in peers
+        }
 
     race(rivals([[text] for text in texts[-3:]], "greedy"), 1)
     print("| Job | float32 | bfloat16 | Default against float32 | Ours, sentences/s |")
@@ -77,8 +86,15 @@ def main() -> None:
         ("Beam-Longest, one sentence", [[text] for text in texts[88:94]], "beam-longest"),
     ]:
         seconds = race(rivals(calls, decoding), args.rounds)
-        ratios = [seconds[f"peer {name}"] / seconds[name] for name in precisions] + [seconds["peer float32"] / seconds["default"]]
-        print(f"| {job} |", *(f"{ratio:.1f}x |" for ratio in ratios), f"{sum(map(len, calls)) / seconds['default']:.1f} |", flush=True)
+        ratios = [seconds[f"peer {name}"] / seconds[name] for name in precisions] + [
+            seconds["peer float32"] / seconds["default"]
+        ]
+        print(
+            f"| {job} |",
+            *(f"{ratio:.1f}x |" for ratio in ratios),
+            f"{sum(map(len, calls)) / seconds['default']:.1f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from timing import race
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from timing import compare, race
 from tonedown import Scorer
 from tonedown.runtime.hub import load_pretrained, locate
 from tonedown.text.tables import read_lines, read_table
@@ -24,7 +24,9 @@ def peer(model: Any, tokenizer: Any, texts: list[str]) -> None:
     """Sorted by length, which is its best case, and cut at 512 tokens, which we never do."""
     texts = sorted(texts, key=len)
     for start in range(0, len(texts), PEER_BATCH):
-        batch = tokenizer(texts[start : start + PEER_BATCH], padding=True, truncation=True, max_length=512, return_tensors="pt")
+        batch = tokenizer(
+            texts[start : start + PEER_BATCH], padding=True, truncation=True, max_length=512, return_tensors="pt"
+        )
         model(**batch).logits.sigmoid().tolist()
 
 
@@ -35,7 +37,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     args = parser.parse_args()
     folder = locate("unitary/toxic-bert")
-    theirs = partial(peer, load_pretrained(AutoModelForSequenceClassification, folder), load_pretrained(AutoTokenizer, folder))
+    theirs = partial(
+        peer, load_pretrained(AutoModelForSequenceClassification, folder), load_pretrained(AutoTokenizer, folder)
+    )
     ours = Scorer.from_pretrained(device="cpu", precision=args.precision)
     comments = read_table(args.data / "toxicity/en/civil_binary.csv").columns["text"][-1000:]
     short = [text for text in comments if len(text) < 120]
@@ -50,13 +54,12 @@ def main() -> None:
     for run in (ours, theirs):
         for text in comments[-20:]:
             run([text])
-    print("| Job | Ours, texts/s | toxic-bert, texts/s | Ratio |")
-    for job, calls in jobs.items():
-        rivals = {name: partial(lambda run, calls: [run(call) for call in calls], run, calls) for name, run in {"ours": ours, "peer": theirs}.items()}
-        speed = {name: sum(map(len, calls)) / seconds for name, seconds in race(rivals, args.rounds).items()}
-        print(f"| {job} | {speed['ours']:.0f} | {speed['peer']:.1f} | {speed['ours'] / speed['peer']:.1f}x |", flush=True)
+    compare(ours, theirs, jobs, args.rounds)
     commands = {"--help": ["--help"], "score TEXT": ["score", "Thanks, that fixed it."]}
-    cold = {name: partial(subprocess.run, [sys.executable, "-m", "tonedown", *words], check=True, capture_output=True) for name, words in commands.items()}
+    cold = {
+        name: partial(subprocess.run, [sys.executable, "-m", "tonedown", *words], check=True, capture_output=True)
+        for name, words in commands.items()
+    }
     for name, seconds in race(cold, 3).items():
         print(f"tonedown {name}: {seconds:.2f} s from a cold start")
 

@@ -1,8 +1,11 @@
 """Time rivals in turns, so that a change in the machine's speed falls on all of them."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from statistics import median
+
+Work = Callable[[list[str]], object]
 
 
 def race(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
@@ -14,3 +17,17 @@ def race(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, f
             run()
             times[name].append(time.perf_counter() - start)
     return {name: median(seconds) for name, seconds in times.items()}
+
+
+def compare(ours: Work, peer: Work, jobs: Mapping[str, Sequence[list[str]]], rounds: int) -> None:
+    """Print texts a second for each job, which is a list of calls."""
+
+    def run(work: Work, calls: Sequence[list[str]]) -> None:
+        for call in calls:
+            work(call)
+
+    print("| Job | Ours, texts/s | Peer, texts/s | Ratio |")
+    for job, calls in jobs.items():
+        seconds = race({"ours": partial(run, ours, calls), "peer": partial(run, peer, calls)}, rounds)
+        fast, slow = (sum(map(len, calls)) / value for value in seconds.values())
+        print(f"| {job} | {fast:.0f} | {slow:.1f} | {fast / slow:.1f}x |", flush=True)

@@ -3,6 +3,7 @@
 import csv
 import html
 import json
+import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,6 +24,7 @@ SWEARING = re.compile(
     r"(?i)\b(\w*(fuck|shit|bitch|asshole|cunt)\w*|(god)?damn\w*|ass|arse|crap\w*|piss\w*|bastards?|wtf)\b"
 )
 CIVIL_DEV, SCORED_DEV, PERSPECTIVE_DEV = 1000, 250, 600  # the last rows of each file
+HELD_PAIRS = 300
 _PERSPECTIVE = ("SEVERE_TOXICITY@2", "INSULT", "PROFANITY", "THREAT", "IDENTITY_ATTACK")
 
 
@@ -143,6 +145,13 @@ class Corpora:
         return [replace(row, text=self.caser(detokenise(row.text))) for row in self.labelled("en/jigsaw_sentences.csv")]
 
     def pairs(self, language: str) -> list[Pair]:
+        return self._shuffled_pairs(language)[HELD_PAIRS:]
+
+    def held_pairs(self, language: str) -> list[Pair]:
+        """No pack that a checked rewrite uses learns from these, so its settings can be chosen on them."""
+        return self._shuffled_pairs(language)[:HELD_PAIRS]
+
+    def _shuffled_pairs(self, language: str) -> list[Pair]:
         """English pairs come back as people would type them."""
         pairs = read_pairs(self.data / f"rewrite/{language}/train.tsv")
         if language == "en":
@@ -150,6 +159,7 @@ class Corpora:
                 Pair(self.caser(detokenise(pair.text)), [self.caser(detokenise(text)) for text in pair.references])
                 for pair in pairs
             ]
+        random.Random(0).shuffle(pairs)
         return pairs
 
 

@@ -11,8 +11,9 @@ from corruptions import Corrupter
 from disguises import recased
 from scorer import BACKBONE
 from tonedown.scoring.labelled import Labelled
-from tonedown.scoring.network import Network, Shape
+from tonedown.scoring.network import Network
 from tonedown.scoring.task import ScoringTask
+from tonedown.scoring.trunk import Shape
 from tonedown.training.loop import fit, training_runtime
 from tonedown.training.schedule import Schedule
 

@@ -13,8 +13,9 @@ import torch
 from corpora import CIVIL_DEV, Corpora, key
 from disguises import recased
 from tonedown.scoring.labelled import Labelled
-from tonedown.scoring.network import Network, Shape
+from tonedown.scoring.network import Network
 from tonedown.scoring.task import ScoringTask
+from tonedown.scoring.trunk import Shape
 from tonedown.training.loop import fit, hold_out, training_runtime
 from tonedown.training.schedule import Schedule
 

@@ -94,11 +94,11 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--backbone", default=BACKBONE)
-    parser.add_argument("--steps", type=int, default=1500)
-    parser.add_argument("--rate", type=float, default=0.02)
+    parser.add_argument("--steps", type=int, default=1600)
+    parser.add_argument("--rate", type=float, default=0.03)
     args = parser.parse_args()
     train, valid = prepare(args.data, passes=math.ceil(args.steps * 16 / 9000))
-    schedule = Schedule(args.steps, 16, args.rate, validate_every=min(150, args.steps // 2))
+    schedule = Schedule(args.steps, 16, args.rate, validate_every=min(200, args.steps // 2))
     train_prompt(
         train, args.out, backbone=args.backbone, template=TEMPLATE, schedule=schedule, valid=valid, languages=["en"]
     )

@@ -25,8 +25,9 @@ from corpora import (
 from disguises import disguised, recased
 from marked import WORD, insert, join
 from tonedown.scoring.labelled import LABELS, Labelled
-from tonedown.scoring.network import Network, Shape
+from tonedown.scoring.network import Network
 from tonedown.scoring.task import ScoringTask
+from tonedown.scoring.trunk import Shape
 from tonedown.training.loop import fit, training_runtime
 from tonedown.training.schedule import Schedule
 
@@ -80,9 +81,8 @@ class Mixture:
 
     def parallel(self, language: str, count: int) -> tuple[list[Labelled], list[Labelled]]:
         """A text and its rewrite differ in little but toxicity, which makes the rewrite a hard clean example."""
-        pairs = self.corpora.pairs(language)
+        pairs = self.corpora.held_pairs(language)[:100] + self.corpora.pairs(language)
         rates = removal_rates(pairs)
-        random.Random(0).shuffle(pairs)
         toxic, clean = [], []
         for index, pair in enumerate(pairs):
             row = self.with_swearing([marked_by_edits(pair, rates)])[0]
@@ -215,6 +215,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--passes", type=float, default=1.0, help="each whole pass draws its own rows and disguises")
     parser.add_argument("--rate", type=float, default=1.5e-3)
+    parser.add_argument("--layers", type=int, default=9)
     args = parser.parse_args()
     corpora = Corpora(args.data)
     mixes = [mixture(corpora, seed) for seed in range(math.ceil(args.passes))]
@@ -222,6 +223,6 @@ if __name__ == "__main__":
     train = [row for mix in mixes for row in mix.train if key(row.text) not in held]
     steps = round(args.passes * len(train) / len(mixes) / BATCH)
     torch.manual_seed(0)
-    network = Network(BACKBONE, Shape(outputs=1 + len(LABELS))).for_training(training_runtime(None, None))
+    network = Network(BACKBONE, Shape(1 + len(LABELS), args.layers)).for_training(training_runtime(None, None))
     task = ScoringTask(network, "scorer", {"languages": LANGUAGES})
     fit(task, train, mixes[0].valid, Schedule(steps, BATCH, args.rate, validate_every=400, warmup_share=0.04), args.out)

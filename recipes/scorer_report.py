@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from corpora import Corpora
-
 from tonedown import Scorer
 from tonedown.evaluation.audit import audit
 from tonedown.evaluation.scores import measure
@@ -23,14 +22,19 @@ def main() -> None:
     del sets["forums-swearing"]
     for language, name in {"en": "dev", "ru": "dev", "uk": "pairs", "de": "pairs", "es": "pairs"}.items():
         pairs = read_pairs(args.data / f"rewrite/{language}/{name}.tsv")
-        sets[f"pairs-{language}"] = [row for pair in pairs for row in (Labelled(pair.text, 1), Labelled(pair.references[0], 0))]
+        sets[f"pairs-{language}"] = [
+            row for pair in pairs for row in (Labelled(pair.text, 1), Labelled(pair.references[0], 0))
+        ]
     for name, rows in sets.items():
         if args.only and name not in args.only:
             continue
         report = measure(rows, scorer([row.text for row in rows]))
         cut = next(cut for cut in report.cuts if cut.threshold == 0.5)
         print(f"{name}: {report.rows} rows, {report.toxic} toxic, calibration error {report.calibration_error:.3f}")
-        for measured in filter(None, [report.auc and ("AUC", report.auc), report.span_f1 and ("span F1", report.span_f1), cut, *report.labels]):
+        for measured in filter(
+            None,
+            [report.auc and ("AUC", report.auc), report.span_f1 and ("span F1", report.span_f1), cut, *report.labels],
+        ):
             print("   ", measured, flush=True)
     if not args.only or "audit" in args.only:
         print(*audit(scorer, 0.5), sep="\n")

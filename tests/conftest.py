@@ -20,7 +20,11 @@ settings.load_profile("quick")
 transformers.logging.disable_progress_bar()
 
 SPECIAL = ["<s>", "<pad>", "</s>"]
-PAIRS = [Pair(f"{rude} {thing}", [thing, f"a {thing}"]) for rude in ("damn", "dumb") for thing in ("cat", "bus", "map", "pen")]
+PAIRS = [
+    Pair(f"{rude} {thing}", [thing, f"a {thing}"])
+    for rude in ("damn", "dumb")
+    for thing in ("cat", "bus", "map", "pen")
+]
 CASES = [json.loads(line) for line in (Path(__file__).parent / "cases.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
@@ -29,8 +33,13 @@ def byte_tokenizer(*, wrapped=False):
     tokenizer = Tokenizer(models.BPE(vocabulary, []))
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     if wrapped:
-        tokenizer.post_processor = processors.TemplateProcessing("<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)])
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>", pad_token="<pad>", eos_token="</s>")
+        tokenizer.add_special_tokens(["<mask>"])
+        tokenizer.post_processor = processors.TemplateProcessing(
+            "<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+        )
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token="<s>", pad_token="<pad>", eos_token="</s>"
+    )
 
 
 def save_tiny(folder, family, auto_class, *, seed=0, **options):
@@ -60,9 +69,17 @@ def bert(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def xlmr(tmp_path_factory):
+    options = {"initializer_range": 0.2, "vocab_size": 260}
+    return save_tiny(tmp_path_factory.mktemp("xlmr"), "xlm-roberta", transformers.AutoModelForMaskedLM, **options)
+
+
+@pytest.fixture(scope="session")
 def prompt(tmp_path_factory, gpt2):
     out = tmp_path_factory.mktemp("packs") / "prompt"
-    train_prompt(PAIRS, out, backbone=gpt2, template="<P*6>{text}<P*3>", schedule=Schedule(60, 4, 0.2), precision="float32")
+    train_prompt(
+        PAIRS, out, backbone=gpt2, template="<P*6>{text}<P*3>", schedule=Schedule(60, 4, 0.2), precision="float32"
+    )
     return out
 
 

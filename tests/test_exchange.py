@@ -13,9 +13,16 @@ from tonedown.rewriting.prompt_engine import PromptEngine
 
 
 def write_ruprompts(folder, weights, backbone):
-    manifest = {"format": {"template": "<P*2>{toxic_comment}<P>", "compiled_template": "<|P|><|P|>{toxic_comment}<|P|>"}}
+    manifest = {
+        "format": {"template": "<P*2>{toxic_comment}<P>", "compiled_template": "<|P|><|P|>{toxic_comment}<|P|>"}
+    }
     if backbone:
-        manifest["config"] = {"embedding_dim": 32, "prompt_length": 3, "pretrained_model_name": backbone, "is_safe": False}
+        manifest["config"] = {
+            "embedding_dim": 32,
+            "prompt_length": 3,
+            "pretrained_model_name": backbone,
+            "is_safe": False,
+        }
     (folder / "prompt.json").write_text(json.dumps(manifest))
     torch.save(weights, folder / "prompt_provider.bin")
 

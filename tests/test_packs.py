@@ -56,7 +56,9 @@ def test_a_users_files_survive(saved, tmp_path):
 
 def test_a_fingerprint_does_not_depend_on_precision(tmp_path):
     weights = torch.randn(50, 8)
-    full, half, other = (Backbone.describe("m", tmp_path, [each]) for each in (weights, weights.bfloat16(), weights * 1.1))
+    full, half, other = (
+        Backbone.describe("m", tmp_path, [each]) for each in (weights, weights.bfloat16(), weights * 1.1)
+    )
     full.check(half)
     with pytest.raises(ModelError, match="wrong backbone"):
         full.check(other)

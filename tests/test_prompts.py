@@ -28,7 +28,9 @@ def task_for(folder, template):
 
 def train(out, backbone, steps=6, seed=0):
     schedule = Schedule(steps, 3, 0.1, validate_every=2, seed=seed)
-    return train_prompt(PAIRS, out, backbone=backbone, template="<P*4>{text}<P>", schedule=schedule, precision="float32")
+    return train_prompt(
+        PAIRS, out, backbone=backbone, template="<P*4>{text}<P>", schedule=schedule, precision="float32"
+    )
 
 
 @pytest.mark.parametrize("source", ["<P*100>{text}<P*20>", "Say {{it}}: <P*2>{text}", "{text} is<P*1>x<P*3>"])
@@ -76,7 +78,9 @@ def test_loss_and_gradient_equal_a_plain_run_of_each_reference(tmp_path, family)
 
 def test_the_leading_prompt_runs_once_for_a_batch(gpt2):
     task, lengths = task_for(gpt2, "<P*100>{text}<P>"), []
-    task.layout.model.model.transformer.h[0].register_forward_hook(lambda _, inputs, __: lengths.append(inputs[0].shape[1]))
+    task.layout.model.model.transformer.h[0].register_forward_hook(
+        lambda _, inputs, __: lengths.append(inputs[0].shape[1])
+    )
     task([task.encode(pair) for pair in PAIRS[:4]])
     assert lengths[0] == 100
     assert sum(lengths) < 200
@@ -128,7 +132,14 @@ def test_two_processes_train_as_one_with_twice_the_batch(tmp_path, gpt2):
     table.write_text("\n".join(json.dumps({"toxic": pair.text, "neutral": pair.references[0]}) for pair in PAIRS))
     words = ["-m", "tonedown", "train", "prompt", table, "--valid", table, "--backbone", gpt2, "--steps", "4"]
     words += ["--template", "<P*4>{text}<P>", "--device", "cpu", "--precision", "float32"]
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     for name, command in {"two": [*launcher, *words, "--batch-size=2"], "one": [*words, "--batch-size=4"]}.items():
         subprocess.run([sys.executable, *command, "-o", tmp_path / name], check=True, env=environment, timeout=300)

@@ -21,7 +21,11 @@ EXPECTED = [Pair("damn, café", ["café", "NA"]), Pair("007", ["null"])]
         ("a.csv", 'toxic,neutral1,neutral2\n"damn, café",café,NA\n007,null,\n', "utf-8"),
         ("a.CSV", "\ufeffToxic ;neutral1;neutral2\r\ndamn, café;café;NA\r\n\r\n007;null\r\n;;\r\n", "utf-8"),
         ("a.tsv", "toxic\tneutral1\tneutral2\rdamn, café\tcafé\tNA\r007\tnull\t", "utf-16"),
-        ("a.jsonl", '{"toxic":"damn, café","neutral1":"café","neutral2":"NA"}\n\n{"toxic":"007","neutral1":"null"}', "cp1252"),
+        (
+            "a.jsonl",
+            '{"toxic":"damn, café","neutral1":"café","neutral2":"NA"}\n\n{"toxic":"007","neutral1":"null"}',
+            "cp1252",
+        ),
     ],
 )
 def test_tables_as_people_save_them(tmp_path, name, text, encoding):
@@ -71,7 +75,8 @@ def test_labels_and_both_span_formats(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("row", "message"), [("ab,2,", "from 0 to 1"), ("ab,nan,", "from 0 to 1"), ("ab,,", "no label"), ("ab,1,[5]", "outside")]
+    ("row", "message"),
+    [("ab,2,", "from 0 to 1"), ("ab,nan,", "from 0 to 1"), ("ab,,", "no label"), ("ab,1,[5]", "outside")],
 )
 def test_bad_labels_are_named(tmp_path, row, message):
     (tmp_path / "a.csv").write_text(f"text,toxic,spans\n{row}\n")

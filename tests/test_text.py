@@ -12,7 +12,7 @@ from tonedown.text.language import detect
 from tonedown.text.segments import protected, sentences
 from tonedown.text.spelling import UNIT, spellings
 
-PIECES = [*"aB яЁ1*_`\"@.,!?>\n\r\t\u200b\u0301😀", "word ", "```", "http://a.b/c", "[quote]", "[/quote]", "    "]
+PIECES = [*'aB яЁ1*_`"@.,!?>\n\r\t\u200b\u0301😀', "word ", "```", "http://a.b/c", "[quote]", "[/quote]", "    "]
 TEXTS = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=40).map("".join)
 
 
@@ -86,7 +86,8 @@ def test_word_edits_never_overlap(text, output):
 
 
 def test_sentences_and_protected_stretches():
-    text = 'Ask Dr. Lee. See https://a.org/x?y=1. Run `a. b`!\r\n> old. post\n- He said "no. way" to @kim.\n```\nx. y\n```\nEnd'
+    text = "Ask Dr. Lee. See https://a.org/x?y=1. Run `a. b`!\r\n> old. post\n"
+    text += '- He said "no. way" to @kim.\n```\nx. y\n```\nEnd'
     assert [(text[start:end], kind) for start, end, kind in protected(text)] == [
         ("https://a.org/x?y=1", "link"),
         ("`a. b`", "code"),

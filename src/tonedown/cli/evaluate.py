@@ -16,7 +16,7 @@ app = Typer(no_args_is_help=True, help="Measure a pack, or any other system.")
 def rewrite(
     table: shared.Table,
     pack: Annotated[
-        list[str] | None, Option(help="A rewriter to run. Repeatable.  [default: prompt-en, with no --outputs]")
+        list[str] | None, Option(help="A rewriter to run. Repeatable.  [default: editor, with no --outputs]")
     ] = None,
     outputs: Annotated[list[Path] | None, Option(help="Any system's outputs, a line for each row. Repeatable.")] = None,
     check: shared.Check = True,

@@ -32,7 +32,9 @@ def _cell(value: object) -> str:
 
 
 def _interval(estimate: "Estimate | None", digits: int = 3) -> str | None:
-    return estimate and f"{estimate.value:.{digits}f} ({estimate.low:.{digits}f}-{estimate.high:.{digits}f})"
+    if estimate is None:
+        return None
+    return f"{estimate.value:.{digits}f} ({estimate.low:.{digits}f}-{estimate.high:.{digits}f})"
 
 
 def show_rewrites(graded: Sequence["Graded"]) -> None:

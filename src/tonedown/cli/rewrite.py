@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 def rewrite(
     text: shared.Text = None,
     json: shared.Json = False,
-    pack: Annotated[str, typer.Option(help="A shipped name, a folder or a Hub id.")] = "prompt-en",
+    pack: Annotated[
+        list[str] | None,
+        typer.Option(help="A shipped name, folder or Hub id. Repeat it for more languages.  [default: editor]"),
+    ] = None,
     check: shared.Check = True,
     decoding: shared.Decoding = "greedy",
     beams: shared.Beams = 10,
@@ -30,7 +33,7 @@ def rewrite(
     """
     from tonedown.rewriting.rewriter import Rewriter
 
-    rewriter = Rewriter.from_pretrained(pack, device=device, precision=precision)
+    rewriter = Rewriter.from_pretrained(*pack or (), device=device, precision=precision)
     show = as_json if json else _diff if sys.stdout.isatty() else _plain
     for texts in batches(text):
         results = rewriter(texts, check=check, decoding=decoding, beams=beams, alternatives=alternatives)

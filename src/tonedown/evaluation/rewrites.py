@@ -59,14 +59,20 @@ class Judges:
         english = common_languages([pair.text for pair in pairs]) == ["en"]
         names = sta or (_ENGLISH_STA if english else _OTHER_STA)
         self.sta = {name: Scorer.from_pretrained(name, device=device, precision=precision) for name in names}
+        self.verdicts: dict[str, dict[str, bool]] = {name: {} for name in names}
         self.fluency = Fluency.from_pretrained(fl, device=device, precision=precision)
         self.similarity = Similarity(sim, Runtime.choose(device, precision))
+
+    def _toxic(self, judge: str, texts: Sequence[str]) -> list[bool]:
+        known = self.verdicts[judge]
+        known.update((each.text, each.toxic) for each in self.sta[judge](sorted(set(texts) - known.keys())))
+        return [known[text] for text in texts]
 
     def grade(self, name: str, outputs: Sequence[str], *, worst: int = 10, with_chrf: bool = True) -> Graded:
         if len(outputs) != len(self.pairs):
             raise InputError(f"{name} has {len(outputs)} outputs for {len(self.pairs)} rows")
         texts, references = [pair.text for pair in self.pairs], [pair.references for pair in self.pairs]
-        clean = {judge: [float(not each.toxic) for each in scorer(list(outputs))] for judge, scorer in self.sta.items()}
+        clean = {judge: [float(not toxic) for toxic in self._toxic(judge, outputs)] for judge in self.sta}
         sim, fl = np.clip(self.similarity(texts, outputs), 0, 1).tolist(), self.fluency(outputs)
         rows = [Row(*cells) for cells in zip(texts, outputs, next(iter(clean.values())), sim, fl, strict=True)]
         measures = {f"STA {judge}": bootstrap(flags) for judge, flags in clean.items()}
@@ -79,7 +85,12 @@ class Judges:
         """A declined row counts as its input."""
         graded = self.grade(name, [each.text if each.output is None else each.output for each in rewrites], worst=worst)
         graded.measures["Declined"] = bootstrap([each.output is None for each in rewrites])
-        shared = ["FL", "J"] * (self.fl_name == "fluency") + ["STA scorer", "J"] * ("scorer" in self.sta)
+        if returned := [each.output for each in rewrites if each.output is not None]:
+            for judge in self.sta:
+                graded.measures[f"Toxic if returned, {judge}"] = bootstrap(self._toxic(judge, returned))
+        shared = ["FL", "J"] * (self.fl_name == "fluency") + ["STA scorer", "Toxic if returned, scorer", "J"] * (
+            "scorer" in self.sta
+        )
         return replace(graded, not_independent=list(dict.fromkeys(shared)) if checked else [])
 
     def baselines(self, deleted: Sequence[str]) -> list[Graded]:

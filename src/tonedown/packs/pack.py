@@ -31,13 +31,13 @@ class Pack:
     card: str = ""
 
     @classmethod
-    def load(cls, folder: Path, kind: str) -> "Pack":
+    def load(cls, folder: Path, *kinds: str) -> "Pack":
         try:
             manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
             if manifest["format"] > FORMAT:
                 raise ModelError(f"{folder} is in pack format {manifest['format']}; upgrade tonedown to read it")
-            if manifest["kind"] != kind:
-                raise ModelError(f"{folder} is a {manifest['kind']} pack, and a {kind} pack is needed")
+            if (kind := manifest["kind"]) not in kinds:
+                raise ModelError(f"{folder} is a pack of the kind {kind}, and {' or '.join(kinds)} is needed")
             data = (folder / WEIGHTS).read_bytes()
             if hashlib.sha256(data).hexdigest() != manifest["weights_sha256"]:
                 raise ModelError(f"{folder} is damaged: {WEIGHTS} does not match its checksum")

@@ -57,9 +57,8 @@ class Checker:
     def search(self, engine: Engine, sentences: Sequence[Sentence], count: int, *, longest_first: bool = False) -> None:
         """Add to each sentence's `passed` and `faults`. The cheapest checks come first."""
         trials: list[tuple[Sentence, str]] = []
-        for sentence, proposals in zip(
-            sentences, engine.propose([each.text for each in sentences], count), strict=True
-        ):
+        found = engine.propose([each.text for each in sentences], count, [each.score.spans for each in sentences])
+        for sentence, proposals in zip(sentences, found, strict=True):
             ordered = sorted(proposals, key=len)[::-1] if longest_first else proposals
             for output in dict.fromkeys(output for proposal in ordered for output in sentence.variants(proposal)):
                 if output in sentence.faults or output in sentence.passed:

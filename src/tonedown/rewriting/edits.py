@@ -37,7 +37,8 @@ def word_edits(text: str, output: str) -> list[Edit]:
     old, new = list(UNIT.finditer(text)), list(UNIT.finditer(output))
     # A unit owns the space ahead of it.
     old_edges, new_edges = ([0, *(unit.end() for unit in units)] for units in (old, new))
-    matcher = SequenceMatcher(None, *([unit[0].lower() for unit in units] for units in (old, new)), autojunk=False)
+    old_keys, new_keys = ([unit[0].lower() for unit in units] for units in (old, new))
+    matcher = SequenceMatcher(None, old_keys, new_keys, autojunk=False)
     edits = []
     for tag, first, last, begin, end in matcher.get_opcodes():
         if tag == "equal":

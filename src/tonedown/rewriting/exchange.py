@@ -41,7 +41,7 @@ def load_prompt(name: str | Path, backbone: str | None = None, end_token: str | 
     base = Backbone(backbone) if backbone else named
     # The published RuGPT-3 prompts were trained to end on <pad>, which is not that tokenizer's end token.
     end_token = end_token or ("<pad>" if manifest == "prompt.json" and "rugpt3" in base.id.lower() else None)
-    settings = {"template": template.render(), "end_token": end_token, "languages": []}
+    settings: dict[str, Any] = {"template": template.render(), "end_token": end_token, "languages": []}
     card = f"# Soft prompt for {base.id}\n\nConverted from `{folder.name}`.\n"
     return Pack("prompt", base, settings, {"vectors": vectors.detach().float()}, card)
 

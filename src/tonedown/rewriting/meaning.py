@@ -16,10 +16,9 @@ _NEGATION = regex.compile(
     r"(?i)(?:\b(?:not|no|never|nothing|nobody|none|neither|nor|cannot|(?:do|does|did|ca|wo|is|ai)nt|не|ни|нет|никогда)"
     r"|n ?['’] ?t)\b"
 )
-_FACT = regex.compile(
-    r"(?V1)\d+(?:[.,:]\d+)*|</?[^\s<>]{1,30}>|[\p{So}\p{Sc}%]|[\p{L}--\p{Latin}--\p{Cyrillic}]"
-    r"|(?<=[\p{Ll},] )\p{Lu}\p{Ll}+"  # a name
-)
+_FACT = regex.compile(r"(?V1)\d+(?:[.,:]\d+)*|</?[^\s<>]{1,30}>|[\p{So}\p{Sc}%]|[\p{L}--\p{Latin}--\p{Cyrillic}]")
+_FACT_OR_NAME = regex.compile(_FACT.pattern + r"|(?<=[\p{Ll},] )\p{Lu}\p{Ll}+")
+_CAPITALISED_NOUNS = ("de", "lb")  # languages in which a capital is no sign of a name
 _DEFECT = regex.compile(
     r"(?i)[,;:]\s*[,;:.!?]|^\s*[,;:.!?]|,\s*$|\(\s*\)|\"\s*\"|«\s*»|(\*\*|__|~~)\s*\1"
     r"|\b(?:an?|the|your|my|their)\s*(?:[,;:.!?]|$)|\ba [aeio]|\ban [^aeiouh\W]|\b(\p{L}+) \2\b"
@@ -44,11 +43,17 @@ def content(text: str) -> list[str]:
 class Meaning:
     """What a sentence says outside its toxic spans."""
 
-    def __init__(self, text: str, spans: Sequence[Span]) -> None:
-        self.text = text
+    def __init__(self, text: str, spans: Sequence[Span], language: str) -> None:
+        self.text, self.facts = text, _FACT if language in _CAPITALISED_NOUNS else _FACT_OR_NAME
         self.neutral = apply(text, [Edit(span.start, span.end, " " * (span.end - span.start)) for span in spans])
         self.words = Counter(content(self.neutral))
-        self.required = _facts(self.neutral) & _facts(text) | _stretches(text)
+        # One word beside a toxic span may go with it; a clause of its own may not.
+        self.clauses = [
+            words
+            for clause in _CLAUSE.finditer(self.neutral)
+            if len(words := content(clause[0])) > (clause[0] != text[clause.start() : clause.end()])
+        ]
+        self.required = self._facts(self.neutral) & self._facts(text) | _stretches(text)
 
     @property
     def is_empty(self) -> bool:
@@ -56,16 +61,15 @@ class Meaning:
 
     def fault(self, output: str) -> str | None:
         """Why `output` does not say the same, if it does not."""
-        facts, words = _facts(output) | _stretches(output), Counter(content(output))
+        facts, words = self._facts(output) | _stretches(output), Counter(content(output))
         if lost := [fact for fact, count in self.required.items() if output.count(fact) < count]:
             return f"drops {lost[0]!r}"
         if added := [fact for fact in facts if fact.lower() not in self.text.lower()]:
             return f"adds {added[0]!r}"
         if self._changes_negation(output):
             return "changes a negation"
-        for clause in map(content, _CLAUSE.findall(self.neutral)):
-            if len(clause) > 1 and 2 * sum(word in words for word in clause) < len(clause):
-                return "drops a clause"
+        if any(2 * sum(word in words for word in clause) < len(clause) for clause in self.clauses):
+            return "drops a clause"
         if (self.words - words).total() > max(1, self.words.total() // 4) or not words:
             return "drops too much"
         if (words - Counter(content(self.text))).total() > 1 + (Counter(content(self.text)) - words).total():
@@ -81,9 +85,8 @@ class Meaning:
         on_old_words = sum(known.issuperset(content(output[match.end() :])[:1]) for match in found)
         return len(found) < len(_NEGATION.findall(self.neutral)) or on_old_words > len(_NEGATION.findall(self.text))
 
-
-def _facts(text: str) -> Counter[str]:
-    return Counter(_FACT.findall(text))
+    def _facts(self, text: str) -> Counter[str]:
+        return Counter(self.facts.findall(text))
 
 
 def _stretches(text: str) -> Counter[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tonedown.rewriting.candidates import Checker, Sentence
 from tonedown.rewriting.edits import apply, exact_edits
-from tonedown.rewriting.engines import LazyEngine
+from tonedown.rewriting.engines import LazyEngine, first_speaker
 from tonedown.rewriting.meaning import Meaning, content
 from tonedown.rewriting.options import Options
 from tonedown.rewriting.results import Edit, Rewrite
@@ -58,7 +58,7 @@ class Pipeline:
         ]
 
     def _engine(self, sentence: Sentence) -> LazyEngine | None:
-        return next((engine for engine in self.engines if engine.speaks(sentence.score.language)), None)
+        return first_speaker(self.engines, sentence.score.language)
 
     def _find_sentences(self, posts: Sequence[_Post]) -> None:
         texts = [post.score.text for post in posts]
@@ -68,7 +68,7 @@ class Pipeline:
         scores.update(zip(fresh, self.checker.scorer(fresh), strict=True))
         for post, part in zip(posts, parts, strict=True):
             post.toxic = [
-                Sentence(start, score, Meaning(text, score.spans))
+                Sentence(start, score, Meaning(text, score.spans, score.language))
                 for start, text in part
                 if (score := scores[text]).toxic
             ]

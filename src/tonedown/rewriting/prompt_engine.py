@@ -11,6 +11,7 @@ from tonedown.packs.pack import Pack
 from tonedown.rewriting.layout import PromptLayout
 from tonedown.rewriting.template import Template
 from tonedown.runtime.device import Runtime
+from tonedown.scoring.results import Span
 from tonedown.text.batches import by_length
 
 _BATCH_SLOTS = 6000  # cached tokens in a batch, each row's copy of the prompt included
@@ -62,8 +63,8 @@ class PromptEngine:
                 found.update(zip(rows, beam(forest, batch, self.layout.end_token, beams), strict=True))
         return [found[row] for row in range(len(requests))]
 
-    def propose(self, texts: Sequence[str], count: int) -> list[list[str]]:
-        """Up to `count` rewrites of each text, likeliest first. Runaways are left out."""
+    def propose(self, texts: Sequence[str], count: int, spans: Sequence[Sequence[Span]] = ()) -> list[list[str]]:
+        """Runaways are left out. A prompt has no use for the spans."""
         searched = self.search([self.request(text) for text in texts], count)
         return [[self._text(decoded) for decoded in row if decoded.finished] for row in searched]
 

@@ -5,7 +5,6 @@ It reads the Hub's files directly: importing transformers would double the start
 
 import json
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from tonedown.errors import ModelError, first_line
+from tonedown.runtime.grid import Layout
 
 _FIRST_POSITION = {"bert": 0, "xlm-roberta": 2}
 _PREFIX = re.compile(r"^(bert|roberta)\.")
@@ -37,44 +37,6 @@ class Adapted(nn.Module):
         return _linear(torch.addmm(self.base.weight, self.up, self.down).detach(), self.base.bias)
 
 
-class Grid:
-    """Rows laid end to end, in groups of like length. Only a group is padded, and attention runs a group at a time."""
-
-    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
-        groups: list[list[int]] = []
-        waste = 0
-        for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
-            waste += lengths[groups[-1][0]] - lengths[row] if groups else 0
-            if not groups or waste > 24:  # padding that costs about as much as one more attention call
-                groups.append([])
-                waste = 0
-            groups[-1].append(row)
-        self.starts = [0] * len(lengths)
-        self.shapes = [(len(rows), lengths[rows[0]]) for rows in groups]
-        self.masks: list[Tensor | None] = []
-        self.size = 0
-        for rows, (_, width) in zip(groups, self.shapes, strict=True):
-            for row in rows:
-                self.starts[row] = self.size
-                self.size += width
-            ends = torch.tensor([lengths[row] for row in rows], device=device).view(-1, 1, 1, 1)
-            self.masks.append(None if lengths[rows[-1]] == width else torch.arange(width, device=device) < ends)
-        # Pad the whole to a round size: oneDNN builds and caches a kernel for each number of rows that it meets.
-        self.tail = -self.size % (4 if self.size < 64 else 16 if self.size < 512 else 64)
-        counts = torch.tensor(lengths)
-        self.rows = torch.repeat_interleave(counts)
-        self.positions = torch.arange(len(self.rows)) - (counts.cumsum(0) - counts)[self.rows]
-        self.cells = (torch.tensor(self.starts)[self.rows] + self.positions).to(device)
-
-    def attend(self, qkv: Tensor, heads: int) -> Tensor:
-        *parts, tail = qkv.split([rows * width for rows, width in self.shapes] + [self.tail])
-        mixed = []
-        for part, shape, mask in zip(parts, self.shapes, self.masks, strict=True):
-            query, key, value = part.view(*shape, 3, heads, -1).permute(2, 0, 3, 1, 4).unbind()
-            mixed.append(F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).reshape(len(part), -1))
-        return torch.cat([*mixed, tail[:, : qkv.shape[1] // 3]])
-
-
 class Layer(nn.Module):
     def __init__(self, weights: dict[str, Tensor], prefix: str, heads: int, epsilon: float) -> None:
         super().__init__()
@@ -89,7 +51,7 @@ class Layer(nn.Module):
         self.first_norm = _norm(weights, prefix + "attention.output.LayerNorm", epsilon)
         self.second_norm = _norm(weights, prefix + "output.LayerNorm", epsilon)
 
-    def forward(self, x: Tensor, grid: Grid) -> Tensor:
+    def forward(self, x: Tensor, grid: Layout) -> Tensor:
         x = self.first_norm(self.mix(grid.attend(self.qkv(x), self.heads)).add_(x))
         return self.second_norm(self.narrow(F.gelu(self.widen(x))).add_(x))
 
@@ -108,6 +70,7 @@ class Encoder(nn.Module):
         self.norm = _norm(weights, "embeddings.LayerNorm", epsilon)
         depth = min(layers or config["num_hidden_layers"], config["num_hidden_layers"])
         self.layers = nn.ModuleList(Layer(weights, f"encoder.layer.{index}.", heads, epsilon) for index in range(depth))
+        self.word_head = {name: tensor for name, tensor in weights.items() if name.startswith("lm_head.")}
         self.requires_grad_(False)
 
     def add_adapters(self, rank: int) -> None:
@@ -122,7 +85,7 @@ class Encoder(nn.Module):
                 if isinstance(child, Adapted):
                     setattr(layer, name, child.merged())
 
-    def forward(self, tokens: Tensor, grid: Grid, extra: Tensor | None = None) -> Tensor:
+    def forward(self, tokens: Tensor, grid: Layout, extra: Tensor | None = None) -> Tensor:
         """The final state of each token. `extra` is added to the normalised embeddings."""
         x = self.norm((self.words[tokens] + self.positions[grid.positions]).to(self.norm.weight))
         if extra is not None:

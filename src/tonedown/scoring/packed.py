@@ -29,7 +29,7 @@ class PackedModel:
         logits = self.network(readings)
         whole = (logits.windows[:, :1] * self.scale + self.shift).sigmoid()
         windows = torch.cat([whole, whole * logits.windows[:, 1:].sigmoid()], 1).cpu().numpy()
-        units = logits.units[:, 0].sigmoid().cpu().numpy()
+        units = logits.units.sigmoid().cpu().numpy()
         verdicts, window, unit = [], 0, 0
         for reading in readings:
             own = windows[window : window + len(reading.windows)]

@@ -30,7 +30,7 @@ class ScoringTask(Task[Labelled]):
         readings = [self.network.reader(row.text) for row in batch]
         logits = self.network(readings)
         parts = logits.windows.split([len(reading.windows) for reading in readings])
-        return readings, torch.stack([part[part[:, 0].argmax()] for part in parts]), logits.units[:, 0]
+        return readings, torch.stack([part[part[:, 0].argmax()] for part in parts]), logits.units
 
     def forward(self, batch: list[Labelled]) -> Tensor:
         readings, texts, units = self.predict(batch)

@@ -10,9 +10,10 @@ from tonedown.errors import InputError
 from tonedown.packs.pack import Pack, find_pack
 from tonedown.runtime.device import Runtime
 from tonedown.scoring.labelled import Labelled
-from tonedown.scoring.network import Network, Shape
+from tonedown.scoring.network import Network
 from tonedown.scoring.packed import PackedModel
 from tonedown.scoring.task import ScoringTask
+from tonedown.scoring.trunk import Shape
 from tonedown.text.inputs import each
 from tonedown.text.language import common_languages
 from tonedown.text.spelling import UNIT

@@ -1,0 +1,58 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tonedown import Edit, Rewrite, Score, Span
+from tonedown.cli.rewrite import _diff
+from tonedown.cli.score import _highlighted
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, tonedown.cli.main; print(*{'torch', 'transformers', 'numpy'} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["score", "hi", "--pack", "nowhere"], "no such folder or shipped pack"),
+        (["score", "hi", "--pack", "prompt-en"], "kind prompt"),
+        (["rewrite", "hi", "--device", "toaster"], "unknown device"),
+        (["rewrite", "a" * 200_001], "limit"),
+        (["train", "prompt", "missing.csv", "-o", "out"], "missing.csv"),
+        (["eval", "score", "--no-audit"], "nothing to measure"),
+    ],
+    ids=range(6),
+)
+def test_an_error_is_one_line(run, words, cause):
+    status, out, err = run(*words)
+    assert (status, out, err.count("\n"), cause in err) == (1, "", 1, True)
+
+
+def test_no_network_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    done = subprocess.run([sys.executable, "-m", "tonedown", "score", "hi"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n"), "is not cached" in done.stderr) == (1, 1, True)
+
+
+@pytest.mark.parametrize("data", [b"damn cat\n\ndumb bus\n", b"\xef\xbb\xbfdamn cat\r\n\r\ndumb bus"])
+def test_each_line_in_gives_one_line_out(run, prompt, data):
+    status, out, err = run("rewrite", "--pack", prompt, "--no-check", "--json", stdin=data)
+    assert (status, err) == (0, "")
+    assert [json.loads(line)["text"] for line in out.splitlines()] == ["damn cat", "", "dumb bus"]
+
+
+def test_input_that_is_not_utf8_is_named(run, prompt):
+    assert "not UTF-8" in run("rewrite", "--pack", prompt, "--no-check", stdin="привет".encode("cp1251"))[2]
+
+
+def test_a_terminal_shows_spans_and_edits_but_obeys_no_text():
+    text = "a daft \x1b[2Jplan"
+    marked = _highlighted(Score(text, 0.9, True, {}, [Span(2, 6, 0.9)], "en", True))
+    changed = _diff(Rewrite(text, "rewritten", text.replace("daft", "poor"), None, [Edit(2, 6, "poor")]))
+    assert "\x1b[31m\x1b[4mdaft" in marked
+    assert "\x1b[32mpoor" in changed
+    assert "\x1b[2J" not in marked + changed
