@@ -213,7 +213,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--passes", type=float, default=1.0, help="each whole pass draws its own rows and disguises")
+    parser.add_argument("--passes", type=float, default=2.0, help="each whole pass draws its own rows and disguises")
     parser.add_argument("--rate", type=float, default=1.5e-3)
     parser.add_argument("--layers", type=int, default=10)
     args = parser.parse_args()

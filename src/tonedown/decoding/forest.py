@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+
+from tonedown.runtime.attention import attention
 
 ROOT = -1
 KeysValues = dict[int, tuple[Tensor, Tensor]]  # by layer, each (rows, heads, slots, head size)
@@ -142,8 +143,8 @@ class CachedForest(Forest):
         keys, values = self._store(keys, self._spread(key)), self._store(values, self._spread(value))
         self.cache[layer] = keys, values
         end = self._mask.shape[3]
-        mixed = F.scaled_dot_product_attention(
-            self._spread(query), keys[:, :, :end], values[:, :, :end], self._mask, scale=scale, enable_gqa=True
+        mixed = attention(
+            self._spread(query), keys[:, :, :end], values[:, :, :end], self._mask, scale
         )
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, self._cells)[None]
 

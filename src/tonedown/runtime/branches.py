@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tonedown.runtime.attention import attention
 from tonedown.runtime.grid import Grid, round_up
 
 
@@ -66,5 +67,5 @@ class Branches:
         own = qkv.index_select(0, self.own).view(rows, width, 3, heads, -1)
         read = next(self.layers).index_select(0, self.sources).view(rows, -1, 2, *own.shape[3:])
         key, value = torch.cat([read, own[:, :, 1:]], 1).permute(2, 0, 3, 1, 4).unbind()
-        mixed = F.scaled_dot_product_attention(own[:, :, 0].transpose(1, 2), key, value, self.mask)
+        mixed = attention(own[:, :, 0].transpose(1, 2), key, value, self.mask)
         return F.pad(mixed.transpose(1, 2).reshape(rows * width, -1).index_select(0, self.places), (0, 0, 0, self.tail))

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+
+from tonedown.runtime.attention import attention
 
 
 class Layout(Protocol):
@@ -56,5 +57,5 @@ class Grid:
         mixed = []
         for part, shape, mask in zip(parts, self.shapes, self.masks, strict=True):
             query, key, value = part.view(*shape, 3, heads, -1).permute(2, 0, 3, 1, 4).unbind()
-            mixed.append(F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).reshape(len(part), -1))
+            mixed.append(attention(query, key, value, mask).transpose(1, 2).reshape(len(part), -1))
         return torch.cat([*mixed, tail[:, : qkv.shape[1] // 3]])
