@@ -225,4 +225,6 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     network = Network(BACKBONE, Shape(1 + len(LABELS), args.layers)).for_training(training_runtime(None, None))
     task = ScoringTask(network, "scorer", {"languages": LANGUAGES})
-    fit(task, train, mixes[0].valid, Schedule(steps, BATCH, args.rate, validate_every=400, warmup_share=0.04), args.out)
+    # The validation loss levels off while the ranking still improves, and calibration then mends the overconfidence.
+    schedule = Schedule(steps, BATCH, args.rate, validate_every=400, warmup_share=0.04, keep_last=True)
+    fit(task, train, mixes[0].valid, schedule, args.out)

@@ -57,6 +57,7 @@ def test_a_reference_is_read_as_changes_of_wording(text, reference, expected):
         ("Yes,[ damn,]it broke", "", "Yes, it broke"),
         ("It broke.[fools].", "", "It broke."),
         ("[Damn] iPhones break", "", "iPhones break"),
+        ("a\xa0[damn]\xa0car", "", "a\xa0car"),
         ("[Fools] broke it", "people", "People broke it"),
         ("WHAT A [DUMB] PLAN", "poor", "WHAT A POOR PLAN"),
         ("This is a [damn] old car", "", "This is an old car"),

@@ -1,8 +1,9 @@
 """The `tonedown` command."""
 
+import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -35,6 +36,7 @@ def _root(
 
 def main() -> None:
     """An error that a user can act on is one line. TONEDOWN_DEBUG=1 brings back its traceback."""
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # as standard input is, whatever the locale
     try:
         app(prog_name="tonedown")
     except (TonedownError, OSError) as error:

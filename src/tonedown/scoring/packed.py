@@ -13,7 +13,7 @@ from tonedown.scoring.network import Network
 from tonedown.scoring.reader import Reading
 from tonedown.scoring.results import Span, Verdict
 
-_MARKED = 0.45
+_MARKED = 0.35  # chosen on held-out training posts
 
 
 class PackedModel:

@@ -24,7 +24,7 @@ def read_pairs(
     """Every row needs a text and at least one reference; other empty cells are references that it lacks."""
     table = read_table(path, encoding)
     source = table.find(column, _SOURCES, "--column")
-    usual = [name for name in table.columns if _REFERENCE.fullmatch(name) and name != source]
+    usual = sorted(name for name in table.columns if _REFERENCE.fullmatch(name) and name != source)
     targets = [table.columns[table.find(name, (), "--reference")] for name in references or usual or ["neutral"]]
     pairs = []
     for line, text, *cells in zip(table.lines, table.columns[source], *targets, strict=True):

@@ -42,10 +42,10 @@ class Checkpoint:
         self._assign(state["weights"])
         return True
 
-    def save(self, step: int, score: float) -> bool:
-        """Returns whether the score is the best so far."""
+    def save(self, step: int, score: float, *, keep: bool = False) -> bool:
+        """Returns whether these weights are now the kept ones: the best so far, or forced with `keep`."""
         current = {name: weight.detach().to("cpu", copy=True) for name, weight in self.weights.items()}
-        self.step, improved = step, score < self.best_score
+        self.step, improved = step, keep or score < self.best_score
         if improved:
             self.best_score, self.best = score, current
         state = {"format": FORMAT, "identity": self.identity, "step": step, "best_score": self.best_score}

@@ -102,7 +102,7 @@ def _fit(
             if leader and (step % schedule.validate_every == 0 or step == schedule.steps):
                 with torch.no_grad():
                     score = _finite(task.eval().validate(held_out), step)
-                if checkpoint.save(step, score):
+                if checkpoint.save(step, score, keep=schedule.keep_last):
                     task.pack().save(out, replace=True)
                 console.print(f"step {step}: loss {sum(losses) / len(losses):.4f}, validation {score:.4f}")
                 losses.clear()
@@ -159,6 +159,6 @@ def _digest(*parts: Any) -> str:
 def _report(checkpoint: Checkpoint, schedule: Schedule, train: int, valid: int) -> str:
     return (
         f"\nTrained on {train:,} rows for {schedule.steps:,} steps of {schedule.batch_size}, at a peak rate of "
-        f"{schedule.learning_rate}, seed {schedule.seed}. Best validation loss, on {valid:,} other rows: "
+        f"{schedule.learning_rate}, seed {schedule.seed}. Validation loss, on {valid:,} other rows: "
         f"{checkpoint.best_score:.4f}.\n"
     )

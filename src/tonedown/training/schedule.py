@@ -13,6 +13,7 @@ class Schedule:
     validate_every: int = 100
     warmup_share: float = 0.02
     seed: int = 0
+    keep_last: bool = False  # and not the weights with the best validation loss
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size", "learning_rate", "validate_every"):

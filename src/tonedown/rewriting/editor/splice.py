@@ -41,7 +41,7 @@ def _replace(before: str, old: str, fill: str, after: str) -> str:
             after = after[pause.end() :]
         before = _PAUSE_AHEAD.sub("", before).rstrip()
     elif not before or before[-1].isspace() or before[-1] in '(«"':
-        after = after.lstrip(" ")
+        after = after.lstrip()
     elif after[0].isalnum():
         after = " " + after
     if opens and old.lstrip(", ")[:1].isupper():
