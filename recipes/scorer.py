@@ -1,4 +1,4 @@
-"""Rebuild the `scorer` pack: python recipes/scorer.py DATA OUT"""
+"""The `scorer` pack's first stage: python recipes/scorer.py DATA OUT"""
 
 import argparse
 import math

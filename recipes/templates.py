@@ -15,9 +15,14 @@ def load(language: str) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / "phrases" / f"{language}.toml").read_text(encoding="utf-8"))
 
 
-def expand(language: str, times: int, rng: random.Random) -> list[Labelled]:
+def expand(language: str, times: int, rng: random.Random, *, subtle: bool = False) -> list[Labelled]:
     """About `times` sentences from each template: fewer if it has no slot, more if it is one long list."""
     phrases, rows = load(language), []
+    if subtle:
+        more = load(f"{language}_subtle")
+        slots = phrases["slots"] | more["slots"]
+        slots["coined"] = [stem + ending for stem in slots["coined_stems"] for ending in slots["coined_endings"]]
+        phrases = {"slots": slots, "kinds": more["kinds"]}
     for kind in phrases["kinds"]:
         labels = {name: float(name in kind["labels"]) for name in LABELS}
         if "identity_attack" in kind["labels"] and "insult" not in kind["labels"]:
@@ -25,6 +30,7 @@ def expand(language: str, times: int, rng: random.Random) -> list[Labelled]:
         for template in kind["templates"]:
             longest = max((len(phrases["slots"][name]) for name in _SLOT.findall(template)), default=0)
             count = times // 2 if not longest else times * 2 if longest >= 70 else times
+            count = 4 * times if "{coined}" in template else count
             count = 3 * longest if _SLOT.fullmatch(template) else count
             for _ in range(count):
                 text, spans = _fill(template, phrases["slots"], rng)
