@@ -30,5 +30,5 @@ class TrueCaser:
         self.forms = {word: seen.most_common(1)[0][0] for word, seen in forms.items() if seen.total() > 1}
 
     def __call__(self, text: str) -> str:
-        text = WORD.sub(lambda word: self.forms.get(word[0], word[0]), text.lower())
+        text = re.sub(r"(?<![\w'])[^\W_]+", lambda word: self.forms.get(word[0], word[0]), text.lower())
         return re.sub(r"(^\W*|[.!?] )([a-z])", lambda match: match[1] + match[2].upper(), text)

@@ -143,9 +143,7 @@ class CachedForest(Forest):
         keys, values = self._store(keys, self._spread(key)), self._store(values, self._spread(value))
         self.cache[layer] = keys, values
         end = self._mask.shape[3]
-        mixed = attention(
-            self._spread(query), keys[:, :, :end], values[:, :, :end], self._mask, scale
-        )
+        mixed = attention(self._spread(query), keys[:, :, :end], values[:, :, :end], self._mask, scale)
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, self._cells)[None]
 
 

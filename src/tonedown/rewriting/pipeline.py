@@ -15,8 +15,8 @@ from tonedown.text.segments import overlapping, protected, sentences
 
 MOST_SENTENCES, MOST_SEARCHES = 100, 10  # for a post: toxic sentences, and those that may get the harder search
 _TOLERANCE = 0.02  # an output must stay clean in whatever batch it is scored next
-_REFUSED = {"threat": "it is a threat", "identity_attack": "it attacks a group"}
-_REFUSED_FROM = 0.7
+# A slur used in passing lifts identity_attack too, so its bar is higher.
+_REFUSED = [("threat", 0.7, "it is a threat"), ("identity_attack", 0.9, "it attacks a group")]
 
 
 @dataclass
@@ -82,8 +82,8 @@ class Pipeline:
             score, stretches = sentence.score, protected(sentence.text)
             if all(overlapping(stretches, span.start, span.end) for span in score.spans):
                 return _remaining(score)
-            for label, reason in _REFUSED.items():
-                if score.labels.get(label, 0) >= _REFUSED_FROM:
+            for label, bar, reason in _REFUSED:
+                if score.labels.get(label, 0) >= bar:
                     return f"{reason}: {_quoted(score.text)}"
             if sentence.meaning.is_empty:
                 continue

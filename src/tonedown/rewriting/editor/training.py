@@ -65,7 +65,7 @@ class EditorTask(Task[Example]):
         alignments = [each for each in alignments if each.changes] or [Alignment([], 1.0)]
         closest = max(each.likeness for each in alignments)
         shares = [math.exp(_SHARPNESS * (each.likeness - closest)) for each in alignments]
-        scale = min(1.0, 0.1 + 1.5 * closest) / sum(shares)
+        scale = min(1.0, max(0.1, 2 * closest - 0.4)) / sum(shares)
         targets = [
             Target(scale * share, [(first, last, self.tokens(fill)) for first, last, fill in each.changes])
             for each, share in zip(alignments, shares, strict=True)
