@@ -46,7 +46,7 @@ def additions(mix: Mixture, scorer: Scorer) -> None:
     remainders = ranked(list(map(without_marked_sentences, spanned)))
     mix.add(remainders[len(remainders) // 12 :], 6000)  # the top ones hold toxicity that the crowd did not mark
     talk = [row for row in usable(corpora.labelled("en/wiki_talk.csv")) if row.value < 0.2]
-    mix.add(ranked(rng.sample(talk, 8000))[:1500])
+    mix.add(ranked(rng.sample(talk, 5000))[:1200])
     civil = usable(corpora.labelled("en/civil_binary.csv")[:-CIVIL_DEV])
     forums = mix.with_swearing(usable(corpora.forums("train")))
     mix.add(civil)
@@ -63,7 +63,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
     mix = mixture(Corpora(args.data), seed=2)
-    mix.train = mix.rng.sample(mix.train, 40_000)
+    mix.train = mix.rng.sample(mix.train, 32_000)
     additions(mix, Scorer.from_pretrained(args.first))
     held = {key(row.text) for row in mix.valid}
     train = [row for row in mix.train if key(row.text) not in held]

@@ -30,7 +30,7 @@ def expand(language: str, times: int, rng: random.Random, *, subtle: bool = Fals
         for template in kind["templates"]:
             longest = max((len(phrases["slots"][name]) for name in _SLOT.findall(template)), default=0)
             count = times // 2 if not longest else times * 2 if longest >= 70 else times
-            count = 4 * times if "{coined}" in template else count
+            count = (4 * times if "{coined}" in template else 3 * times // 2) if subtle else count
             count = 3 * longest if _SLOT.fullmatch(template) else count
             for _ in range(count):
                 text, spans = _fill(template, phrases["slots"], rng)

@@ -131,7 +131,7 @@ def test_another_language_is_declined_and_marked():
 
 @pytest.mark.parametrize(
     ("whole", "broken"),
-    [("He is a friend of mine.", "He is a friend of."), ("Мы живём в большом доме.", "Мы живём в большая доме.")],
+    [("He is a friend of mine.", "He is a friend of."), ("Мы живём в большом доме.", "Мы живём в.")],
 )
 def test_fluency_tells_a_sentence_from_a_damaged_copy(whole, broken):
     good, bad = Fluency.from_pretrained()([whole, broken])

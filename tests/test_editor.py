@@ -58,6 +58,8 @@ def test_a_reference_is_read_as_changes_of_wording(text, reference, expected):
         ("It broke.[fools].", "", "It broke."),
         ("[Damn] iPhones break", "", "iPhones break"),
         ("a\xa0[damn]\xa0car", "", "a\xa0car"),
+        ("The plan-[rubbish], and late", "", "The plan, and late"),
+        ("These people [fools]-they believe it", "", "These people-they believe it"),
         ("[Fools] broke it", "people", "People broke it"),
         ("WHAT A [DUMB] PLAN", "poor", "WHAT A POOR PLAN"),
         ("This is a [damn] old car", "", "This is an old car"),

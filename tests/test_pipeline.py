@@ -108,6 +108,13 @@ def test_meaning_must_be_kept(output, fault):
     assert found is None if fault is None else fault in found
 
 
+def test_a_name_inside_a_toxic_phrase_must_stay():
+    assert (
+        Meaning("So I damn well told Maria today", [Span(5, 25, 1.0)], "en").fault("So I spoke today")
+        == "drops 'Maria'"
+    )
+
+
 def test_a_failed_candidate_leads_to_a_wider_search():
     engine = Scripted("The idiot build fails.", "The slow build fails.", "The build fails.")
     result = rewriter(engine)("The damn build fails.", alternatives=3)

@@ -45,7 +45,7 @@ class Meaning:
 
     def __init__(self, text: str, spans: Sequence[Span], language: str) -> None:
         self.text, self.facts = text, _FACT if language in _CAPITALISED_NOUNS else _FACT_OR_NAME
-        self.neutral = apply(text, [Edit(span.start, span.end, " " * (span.end - span.start)) for span in spans])
+        self.neutral = _blanked(text, spans)
         self.words = Counter(content(self.neutral))
         # One word beside a toxic span may go with it; a clause of its own may not.
         self.clauses = [
@@ -53,7 +53,9 @@ class Meaning:
             for clause in _CLAUSE.finditer(self.neutral)
             if len(words := content(clause[0])) > (clause[0] != text[clause.start() : clause.end()])
         ]
-        self.required = self._facts(self.neutral) & self._facts(text) | _stretches(text)
+        # A rude word may look like a name or hold a digit. A whole phrase, or a doubtful word, may be a real one.
+        brief = [span for span in spans if span.score >= 0.9 and len(text[span.start : span.end].split()) < 3]
+        self.required = self._facts(_blanked(text, brief)) & self._facts(text) | _stretches(text)
 
     @property
     def is_empty(self) -> bool:
@@ -87,6 +89,10 @@ class Meaning:
 
     def _facts(self, text: str) -> Counter[str]:
         return Counter(self.facts.findall(text))
+
+
+def _blanked(text: str, spans: Sequence[Span]) -> str:
+    return apply(text, [Edit(span.start, span.end, " " * (span.end - span.start)) for span in spans])
 
 
 def _stretches(text: str) -> Counter[str]:

@@ -20,7 +20,8 @@ from tonedown.text.batches import by_length
 
 # In nats, chosen on pairs that were held out from training.
 _SPAN_BONUS = 2.0  # for changing a unit that the scorer marked
-_DELETION_COST = 1.0  # an empty fill is one choice against many near-synonyms, and would win too often
+_CHANGE_COST = 0.5  # for changing any unit, which keeps edits small
+_DELETION_COST = 0.3  # an empty fill is one choice against many near-synonyms, and would win too often
 _WORDING = 0.6  # the weight of a fill's tokens, for the same reason
 _MARGIN = 4.0  # a choice this far behind the best is not pursued
 _MOST_MARKINGS, _MOST_FILLS = 8, 4
@@ -65,7 +66,7 @@ class EditorEngine:
             for start, end in reading.bounds
         ]
         stays = F.logsigmoid(-read.marks) - _SPAN_BONUS * read.marks.new_tensor(inside)[:, None]
-        gains = torch.stack([stays, F.logsigmoid(read.marks)], 2).tolist()
+        gains = torch.stack([stays, F.logsigmoid(read.marks) - _CHANGE_COST], 2).tolist()
         markings = [
             _markings(gains[read.firsts[row] : read.firsts[row + 1]], min(count + 1, _MOST_MARKINGS))
             for row in range(len(readings))

@@ -8,7 +8,7 @@ from tonedown.rewriting.editor.alignment import Change
 from tonedown.text.language import detect
 
 _OPENS = regex.compile(r"(?:^|[.!?…])[\s\"«(\-–—]*$")
-_PAUSE_AHEAD = regex.compile(r"\s*[,;]+\s*$|\s+[-–—]\s*$")
+_PAUSE_AHEAD = regex.compile(r"\s*(?:[,;]+|(?<=[\w\s])[-–—])\s*$")
 _PAUSE_NEXT = regex.compile(r"\s*[,;]+")
 _CLOSES = regex.compile(r"\s*(?:[,;:.!?…)]|$)")
 _LONE_MARKS = regex.compile(r"\s*[,;:.!?…]++(?![()DP])\s*")
@@ -42,6 +42,8 @@ def _replace(before: str, old: str, fill: str, after: str) -> str:
         before = _PAUSE_AHEAD.sub("", before).rstrip()
     elif not before or before[-1].isspace() or before[-1] in '(«"':
         after = after.lstrip()
+        if regex.match(r"[-–—]\w", after):
+            before = before.rstrip()
     elif after[0].isalnum():
         after = " " + after
     if opens and old.lstrip(", ")[:1].isupper():
