@@ -49,7 +49,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--steps", type=int, default=850)
+    parser.add_argument("--steps", type=int, default=650)
     args = parser.parse_args()
     every = rows(Corpora(args.data), random.Random(0))
     train, valid = hold_out(every, [key(row.text) for row in every], seed=0)

@@ -31,7 +31,9 @@ def trained(args: argparse.Namespace, backbone: str, length: int) -> Path:
             valid=first[:64],
             backbone=backbone,
             template=f"<P*{length - SUFFIX}>{{text}}<P*{SUFFIX}>",
-            schedule=Schedule(args.steps, args.batch_size, args.rate, validate_every=max(80, args.steps // 50), seed=1),
+            schedule=Schedule(
+                args.steps, args.batch_size, args.rate, validate_every=max(120, args.steps // 50), seed=1
+            ),
             end_token=args.end_token,
         )
     return out
@@ -46,7 +48,7 @@ def main() -> None:
         "--backbones", nargs="+", default=["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
     )
     parser.add_argument("--end-token")
-    parser.add_argument("--steps", type=int, default=160)
+    parser.add_argument("--steps", type=int, default=120)
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--rate", type=float, default=0.1)
     args = parser.parse_args()

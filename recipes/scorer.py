@@ -32,7 +32,7 @@ from tonedown.training.loop import fit, training_runtime
 from tonedown.training.schedule import Schedule
 
 BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LANGUAGES = {"en": list(LABELS), "ru": list(LABELS)}
+LANGUAGES = {"en": list(LABELS[1:]), "ru": list(LABELS)}  # no English dev row is severe, so that label is unmeasured
 BATCH, LONGEST = 48, 520  # rows; characters, past which a row costs more than it teaches
 FRIENDLY_EMOJI = [
     chr(code)

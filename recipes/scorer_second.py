@@ -5,6 +5,7 @@ with their toxic sentences cut out, the clean rows that it gets most wrong, long
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -19,6 +20,19 @@ from tonedown.scoring.network import Network
 from tonedown.scoring.task import ScoringTask
 from tonedown.training.loop import fit, training_runtime
 from tonedown.training.schedule import Schedule
+
+
+class Halfway(ScoringTask):
+    """Ends on the mean of the two stages' weights: on held-out rows the second alone misses too many mild insults."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network, "scorer", {"languages": LANGUAGES})
+        self.first = {name: weight.detach().clone() for name, weight in self.trainable().items()}
+
+    def finish(self, batches: Sequence[list[Labelled]]) -> None:
+        for name, weight in self.trainable().items():
+            weight.data.lerp_(self.first[name], 0.5)
+        super().finish(batches)
 
 
 def without_marked_sentences(row: Labelled) -> Labelled:
@@ -70,4 +84,4 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     network = Network.from_pack(Pack.load(args.first, "scorer")).for_training(training_runtime(None, None))
     schedule = Schedule(len(train) // BATCH, BATCH, 6e-4, validate_every=400, warmup_share=0.05, keep_last=True)
-    fit(ScoringTask(network, "scorer", {"languages": LANGUAGES}), train, mix.valid, schedule, args.out)
+    fit(Halfway(network), train, mix.valid, schedule, args.out)
