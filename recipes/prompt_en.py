@@ -1,4 +1,4 @@
-"""Rebuild the `prompt-en` pack: python recipes/prompt_en.py DATA OUT
+"""The `prompt-en` pack's first stage: python recipes/prompt_en.py DATA OUT
 
 A prompt has little capacity, so none is spent on the crowd's habits of typing: each text and its reference are put in
 one style, and of several references the one kept removes the rude words while changing least.

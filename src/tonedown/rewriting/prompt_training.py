@@ -49,7 +49,10 @@ class PromptTask(Task[Encoded]):
         return example
 
     def forward(self, batch: list[Encoded]) -> Tensor:
-        """The mean loss of the target and end tokens. A row's references branch from one run of its source."""
+        return self.losses(batch).mean()
+
+    def losses(self, batch: list[Encoded]) -> Tensor:
+        """Of each target and end token. A row's references branch from one run of its source."""
         model = self.layout.model
         forest = model.forest(model.prefix(self.layout.leading, self.vectors))
         labels: list[int] = []
@@ -59,7 +62,7 @@ class PromptTask(Task[Encoded]):
             for target in example.targets:
                 forest.add(row, fork, [last, *target[:-1]], logits=len(target))
                 labels += target
-        return F.cross_entropy(forest.run().float(), torch.tensor(labels, device=self.vectors.device))
+        return F.cross_entropy(forest.run().float(), torch.tensor(labels, device=self.vectors.device), reduction="none")
 
     def pack(self) -> Pack:
         model, template = self.layout.model, self.layout.template.render()
