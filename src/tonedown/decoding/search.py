@@ -1,6 +1,6 @@
 """Greedy and beam search over a forest. Drafts change how many passes a search takes, never its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -69,40 +69,29 @@ def greedy(forest: Forest, requests: Sequence[Request], end: int) -> list[Decode
     return [done[row] for row in range(len(requests))]
 
 
-@dataclass
-class _Known:
-    """A sequence that has been run: its node, and its likeliest next tokens with their log-probabilities."""
-
-    node: int
-    pointer: int
-    following: list[tuple[float, int]]
-
-
 class _Beams:
-    """One row's search, ranked and stopped as transformers does it: by mean log-probability, with no early stop."""
+    """One row's search, ranked and stopped as transformers does it: by mean log-probability, with no early stop.
+
+    It uses no drafts: a step needs every beam, and some beam has nearly always left the source.
+    """
 
     def __init__(self, request: Request, width: int, end: int) -> None:
         self.request, self.width, self.end = request, width, end
-        self.known: dict[tuple[int, ...], _Known] = {}
+        self.nodes: dict[tuple[int, ...], int] = {}
         self.live: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
         self.ended: list[tuple[float, Decoded]] = []
 
-    def unknown(self) -> list[_Path]:
-        """Advance as far as what has been run allows. Returns the beams to run next, or none at the end."""
-        while self.live and all(tokens in self.known for _, tokens in self.live):
-            self._advance()
-        paths = []
+    def queue(self, forest: Forest, row: int) -> None:
         for _, tokens in self.live:
-            if not tokens:
-                paths.append(_Path(ROOT, self.request.prompt))
-            elif tokens not in self.known:
-                parent = self.known[tokens[:-1]]
-                paths.append(_Path(parent.node, tokens[-1:], list(tokens), parent.pointer))
-        return paths
+            parent, pending = (self.nodes[tokens[:-1]], tokens[-1:]) if tokens else (ROOT, self.request.prompt)
+            self.nodes[tokens] = forest.add(row, parent, pending, logits=1)[-1]
 
-    def _advance(self) -> None:
+    def advance(self, lines: Iterator[tuple[list[float], list[int]]]) -> None:
+        """Takes a line for each live beam: the log-probabilities of its likeliest next tokens, and those tokens."""
         options = [
-            (score + gain, tokens, token) for score, tokens in self.live for gain, token in self.known[tokens].following
+            (score + gain, tokens, token)
+            for score, tokens in self.live
+            for gain, token in zip(*next(lines), strict=True)
         ]
         options.sort(key=lambda option: -option[0])
         length = len(self.live[0][1]) + 1
@@ -121,14 +110,13 @@ class _Beams:
 def beam(forest: Forest, requests: Sequence[Request], end: int, width: int) -> list[list[Decoded]]:
     """The `width` best outputs of each request, best first."""
     searches = [_Beams(request, width, end) for request in requests]
-    while queued := [(row, path) for row, search in enumerate(searches) for path in search.unknown()]:
-        for row, path in queued:
-            path.queue(forest, row, requests[row], min(_LONGEST_DRAFT, _FREE_TOKENS // 2 // len(queued)))
+    while any(search.live for search in searches):
+        for row, search in enumerate(searches):
+            search.queue(forest, row)
         # At most one of a beam's next tokens ends it, so one more than the width is enough.
         top = torch.log_softmax(forest.run(), -1, dtype=torch.float32).topk(width + 1)
         lines = zip(top.values.tolist(), top.indices.tolist(), strict=True)
-        for row, path in queued:
-            for depth, node in enumerate(path.nodes):
-                following = list(zip(*next(lines), strict=True))
-                searches[row].known[(*path.tokens, *path.guess[:depth])] = _Known(node, path.pointer + depth, following)
+        for search in searches:
+            if search.live:
+                search.advance(lines)
     return [[decoded for _, decoded in search.ended] for search in searches]
