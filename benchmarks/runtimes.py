@@ -31,7 +31,10 @@ def body(name: str) -> Any:
             self.model = load_pretrained(AutoModel, locate(name), use_cache=False, **options)
 
         def forward(self, ids: torch.Tensor) -> torch.Tensor:
-            return self.model(ids).last_hidden_state
+            # GPT-2's own way to build its mask uses an operation that cannot be exported.
+            places = torch.arange(ids.shape[1])
+            mask = ((places > places[:, None]) * -1e4).to(self.model.dtype)[None, None] if "gpt2" in name else None
+            return self.model(ids, attention_mask=mask).last_hidden_state
 
     return Body().eval()
 
