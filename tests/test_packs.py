@@ -29,7 +29,7 @@ def test_save_then_load_changes_nothing(saved):
         ("pack.json", lambda data: data[:20], "damaged"),
         ("pack.json", lambda data: b"[]", "damaged"),
         ("pack.json", lambda data: json.dumps(json.loads(data) | {"format": 99}).encode(), "upgrade tonedown"),
-        ("pack.json", lambda data: json.dumps(json.loads(data) | {"kind": "scorer"}).encode(), "is a scorer pack"),
+        ("pack.json", lambda data: json.dumps(json.loads(data) | {"kind": "scorer"}).encode(), "kind scorer"),
     ],
 )
 def test_bad_packs_are_named(saved, file, change, message):
