@@ -140,6 +140,15 @@ def not_merely_grim(rows: list[Labelled]) -> list[Labelled]:
     ]
 
 
+def unmarked_sentences(row: Labelled, shortest: int = 0) -> list[str]:
+    return [
+        match[0].strip()
+        for match in SENTENCE.finditer(row.text)
+        if len(match[0]) >= shortest
+        and not any(start < match.end() and match.start() < end for start, end in row.spans or ())
+    ]
+
+
 def english(mix: Mixture) -> tuple[list[Labelled], list[Labelled]]:
     corpora = mix.corpora
     spanned = mix.with_swearing(
@@ -147,14 +156,7 @@ def english(mix: Mixture) -> tuple[list[Labelled], list[Labelled]]:
     )
     mix.add(spanned)
     # Civil Comments is here mostly as toxic posts. Their unmarked sentences keep its topics from looking toxic.
-    unmarked = [
-        Labelled(match[0].strip(), 0.15)
-        for row in spanned
-        for match in SENTENCE.finditer(row.text)
-        if row.spans
-        and len(match[0]) > 30
-        and not any(start < match.end() and match.start() < end for start, end in row.spans)
-    ]
+    unmarked = [Labelled(text, 0.15) for row in spanned if row.spans for text in unmarked_sentences(row, shortest=31)]
     unmarked = [row for row in unmarked if not corpora.obscenities(row.text)]
     mix.add(unmarked, 3500)
     mix.add(mix.split(corpora.labelled("en/civil_binary.csv")[:-CIVIL_DEV], 250), 2400)

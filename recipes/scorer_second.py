@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 
 import templates
-from corpora import CIVIL_DEV, SENTENCE, Corpora, key
-from scorer import BATCH, LANGUAGES, LONGEST, Mixture, mixture
+from corpora import CIVIL_DEV, Corpora, key
+from scorer import BATCH, LANGUAGES, LONGEST, Mixture, mixture, unmarked_sentences
 from tonedown import Scorer
 from tonedown.packs.pack import Pack
 from tonedown.scoring.labelled import Labelled
@@ -35,15 +35,6 @@ class Halfway(ScoringTask):
         super().finish(batches)
 
 
-def without_marked_sentences(row: Labelled) -> Labelled:
-    kept = (
-        match[0].strip()
-        for match in SENTENCE.finditer(row.text)
-        if not any(start < match.end() and match.start() < end for start, end in row.spans or ())
-    )
-    return Labelled(" ".join(kept), 0.08)
-
-
 def additions(mix: Mixture, scorer: Scorer) -> None:
     corpora, rng, held = mix.corpora, mix.rng, {row.text for row in mix.valid}
 
@@ -57,7 +48,7 @@ def additions(mix: Mixture, scorer: Scorer) -> None:
         return sorted(rows, key=lambda row: -scores[row.text])
 
     spanned = [row for row in usable(corpora.labelled("en/spans_train.csv")) if row.spans]
-    remainders = ranked(list(map(without_marked_sentences, spanned)))
+    remainders = ranked([Labelled(" ".join(unmarked_sentences(row)), 0.08) for row in spanned])
     mix.add(remainders[len(remainders) // 12 :], 6000)  # the top ones hold toxicity that the crowd did not mark
     talk = [row for row in usable(corpora.labelled("en/wiki_talk.csv")) if row.value < 0.2]
     mix.add(ranked(rng.sample(talk, 5000))[:1200])

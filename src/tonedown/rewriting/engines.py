@@ -24,7 +24,7 @@ class LazyEngine:
     @classmethod
     def from_pretrained(cls, name: str | Path, device: str | None, precision: str | None) -> "LazyEngine":
         folder = find_pack(name)
-        pack = Pack.load(folder, "editor", "prompt") if (folder / MANIFEST).exists() else load_prompt(name)
+        pack = Pack.load(folder, "editor", "prompt") if (folder / MANIFEST).exists() else load_prompt(folder)
         return cls(pack, device, precision)
 
     def speaks(self, language: str) -> bool:

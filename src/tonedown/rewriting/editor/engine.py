@@ -7,7 +7,6 @@ from heapq import nlargest
 import torch
 import torch.nn.functional as F
 
-from tonedown.errors import InputError
 from tonedown.packs.pack import Pack
 from tonedown.rewriting.editor.alignment import Change
 from tonedown.rewriting.editor.network import LONGEST_FILL, Editor, Gap, Read
@@ -42,14 +41,8 @@ class EditorEngine:
 
     @torch.inference_mode()
     def propose(self, texts: Sequence[str], count: int, spans: Sequence[Sequence[Span]] = ()) -> list[list[str]]:
-        readings = [self.editor.reader(text) for text in texts]
+        readings = [self.editor.reading(text) for text in texts]
         lengths = [window_length(reading.units) for reading in readings]
-        for text, length in zip(texts, lengths, strict=True):
-            if length > self.editor.longest:
-                raise InputError(
-                    f"the text that starts {text[:40]!r} has {length} tokens, "
-                    f"and the editor can rewrite {self.editor.longest} at a time"
-                )
         proposals: list[list[str]] = [[] for _ in texts]
         for rows in by_length(lengths, self.editor.batch_tokens):
             found = self._search([readings[row] for row in rows], [spans[row] if spans else () for row in rows], count)

@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tonedown.errors import ModelError
+from tonedown.errors import InputError, ModelError
 from tonedown.packs.pack import Pack
 from tonedown.runtime.branches import Branches, Recorded, Slot
 from tonedown.runtime.device import Runtime
 from tonedown.runtime.linear import freeze_for_inference
-from tonedown.scoring.reader import Unit
+from tonedown.scoring.reader import Reading, Unit
 from tonedown.scoring.trunk import Shape, Trunk, as_tensor, window_length
 
 LONGEST_FILL = 10  # tokens
@@ -91,6 +91,16 @@ class Editor(Trunk):
     def for_inference(self, runtime: Runtime) -> Self:
         freeze_for_inference(self.transform, runtime)
         return super().for_inference(runtime)
+
+    def reading(self, text: str) -> Reading:
+        """The editor takes a text as one window, so a longer one is refused."""
+        reading = self.reader(text)
+        if (length := window_length(reading.units)) > self.longest:
+            raise InputError(
+                f"the text that starts {text[:40]!r} has {length} tokens, "
+                f"and the editor can rewrite {self.longest} at a time"
+            )
+        return reading
 
     def read(self, sentences: Sequence[Sequence[Unit]]) -> Read:
         grid = Recorded(list(map(window_length, sentences)), self.device)

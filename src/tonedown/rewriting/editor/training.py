@@ -9,11 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tonedown.errors import InputError
 from tonedown.packs.pack import Pack, find_pack
 from tonedown.rewriting.editor.alignment import Alignment, align
 from tonedown.rewriting.editor.network import LONGEST_FILL, MARKS, Editor, Gap
-from tonedown.scoring.trunk import Shape, window_length
+from tonedown.scoring.trunk import Shape
 from tonedown.text.inputs import encodable
 from tonedown.text.language import common_languages
 from tonedown.text.pairs import Pair
@@ -57,10 +56,7 @@ class EditorTask(Task[Example]):
 
     def encode(self, pair: Pair) -> Example:
         """A row counts for less when even its closest reference is a free paraphrase."""
-        if (length := window_length(self.editor.reader(pair.text).units)) > self.editor.longest:
-            raise InputError(
-                f"the text that starts {pair.text[:40]!r} has {length} tokens, and {self.editor.longest} fit"
-            )
+        self.editor.reading(pair.text)  # refuses an over-long row before training starts
         alignments = [align(pair.text, reference) for reference in pair.references]
         alignments = [each for each in alignments if each.changes] or [Alignment([], 1.0)]
         closest = max(each.likeness for each in alignments)
