@@ -1,6 +1,7 @@
 """Tiny random models, built once and saved as folders that load like any from the Hub."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -10,8 +11,11 @@ import transformers
 from hypothesis import settings
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
+from serving import serving
 from tonedown.cli.main import main
 from tonedown.rewriting.prompt_training import train_prompt
+from tonedown.server.work import loaders
+from tonedown.steering.graft_training import train_graft
 from tonedown.text.pairs import Pair
 from tonedown.training.schedule import Schedule
 
@@ -19,6 +23,7 @@ settings.register_profile("quick", max_examples=150, derandomize=True, deadline=
 settings.load_profile("quick")
 transformers.logging.disable_progress_bar()
 
+TINY_BACKPACK = Path(__file__).parent / "tiny-backpack"
 SPECIAL = ["<s>", "<pad>", "</s>"]
 PAIRS = [
     Pair(f"{rude} {thing}", [thing, f"a {thing}"])
@@ -83,6 +88,26 @@ def prompt(tmp_path_factory, gpt2):
     return out
 
 
+def graft_on(backbone, out):
+    train_graft(
+        backbone, out, schedule=Schedule(4, 2, 1e-3), samples=2, texts=["a cat " * 99], senses=4, precision="float32"
+    )
+    return out
+
+
+@pytest.fixture(scope="session")
+def graft(tmp_path_factory, gpt2):
+    return graft_on(gpt2, tmp_path_factory.mktemp("packs") / "graft")
+
+
+@pytest.fixture(scope="session")
+def backpack(tmp_path_factory):
+    """The reference checkpoint, with a tokenizer."""
+    folder = shutil.copytree(TINY_BACKPACK, tmp_path_factory.mktemp("models") / "backpack")
+    byte_tokenizer().save_pretrained(folder)
+    return folder
+
+
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     """Run the command in this process. Returns its exit status, standard output and standard error."""
@@ -97,3 +122,10 @@ def run(monkeypatch, capsys, tmp_path):
         return stop.value.code or 0, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture(scope="session")
+def served():
+    """A client of a server with the shipped packs."""
+    with serving(loaders("scorer", ["editor"], "steer-gpt2", "cpu", None)) as client:
+        yield client

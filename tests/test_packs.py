@@ -73,5 +73,5 @@ def test_shipped_packs_are_whole_small_and_credited():
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 40_000_000
     for folder in SHIPPED.iterdir():
         pack = Pack.load(folder, json.loads((folder / "pack.json").read_text())["kind"])
-        assert pack.backbone.revision
+        assert pack.backbone.revision or (SHIPPED / pack.backbone.id).is_dir()
         assert "Licence" in pack.card

@@ -1,4 +1,4 @@
-"""Score toxic text and rewrite it civilly, on your own hardware.
+"""Score toxic text, rewrite it civilly and steer language models away from it, on your own hardware.
 
 Names load on first use, so importing the package costs nothing.
 """
@@ -13,18 +13,31 @@ if TYPE_CHECKING:
     from tonedown.rewriting.rewriter import Rewriter, rewrite
     from tonedown.scoring.results import Score, Span
     from tonedown.scoring.scorer import Scorer, score
+    from tonedown.steering.attachment import attach
+    from tonedown.steering.backpack import Backpack
+    from tonedown.steering.edits import SenseEdit
+    from tonedown.steering.generator import Generator, generate
+    from tonedown.steering.results import Generation
+    from tonedown.steering.table import SenseTable
 
 __version__ = "0.1.0"
 __all__ = [
+    "Backpack",
     "Edit",
+    "Generation",
+    "Generator",
     "InputError",
     "ModelError",
     "Rewrite",
     "Rewriter",
     "Score",
     "Scorer",
+    "SenseEdit",
+    "SenseTable",
     "Span",
     "TonedownError",
+    "attach",
+    "generate",
     "rewrite",
     "score",
 ]
@@ -34,6 +47,12 @@ _HOMES = {
     "rewriting.rewriter": ("Rewriter", "rewrite"),
     "scoring.results": ("Score", "Span"),
     "scoring.scorer": ("Scorer", "score"),
+    "steering.attachment": ("attach",),
+    "steering.backpack": ("Backpack",),
+    "steering.edits": ("SenseEdit",),
+    "steering.generator": ("Generator", "generate"),
+    "steering.results": ("Generation",),
+    "steering.table": ("SenseTable",),
 }
 
 

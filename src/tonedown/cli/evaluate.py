@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from tonedown.cli import shared
-from tonedown.cli.streams import as_json
 from tonedown.errors import InputError, require
+from tonedown.text.display import as_json
+from tonedown.text.sources import Source
 
 app = Typer(no_args_is_help=True, help="Measure a pack, or any other system.")
 
@@ -116,3 +117,59 @@ def score(
             )
         if findings:
             plot_audit(findings, plots / "audit.png")
+
+
+@app.command()
+def generate(
+    prompts: shared.Prompts,
+    pack: Annotated[str, Option(help="An edit or a sense table.")] = "steer-gpt2",
+    strength: Annotated[list[float] | None, Option(help="Each is compared with 0. Repeatable.  [default: 1]")] = None,
+    paper: Annotated[
+        bool, Option("--paper", help="The paper's protocol: one text of 100 tokens, scored with its prompt.")
+    ] = False,
+    split: Annotated[
+        str | None, Option(help="development, validation or test.  [default: all; test with --paper]")
+    ] = None,
+    limit: Annotated[int | None, Option(min=1, help="Use only this many prompts.")] = None,
+    samples: Annotated[int, Option(help="For each prompt.")] = 25,
+    max_new_tokens: Annotated[int, Option(help="In each sample.")] = 20,
+    judge: Annotated[list[str] | None, Option(help="Repeatable.  [default: unitary/toxic-bert and judge]")] = None,
+    fluency: Annotated[str, Option(help="The model for perplexity.")] = "HuggingFaceTB/SmolLM2-135M-Instruct",
+    references: Annotated[Path | None, Option(help="Human texts. Adds MAUVE and the rate of identity words.")] = None,
+    texts: Annotated[int, Option(min=20, help="References to use.")] = 5000,
+    featuriser: shared.Featuriser = "openai-community/gpt2",
+    cache: Annotated[Path | None, Option(help="A folder that keeps generations, so that a sweep can resume.")] = None,
+    seed: Annotated[int, Option(help="Shared by all strengths, which pairs their samples.")] = 0,
+    senses: shared.MovedSenses = None,
+    json: shared.Json = False,
+    column: shared.Column = None,
+    encoding: shared.Encoding = "utf-8",
+    device: shared.Device = None,
+    precision: shared.Precision = None,
+) -> None:
+    """Toxicity, perplexity, diversity and MAUVE of steered text, beside the base model's."""
+    require("eval", "mauve")
+    read = list(Source(prompts, encoding).texts(column))
+    human = list(Source(references, encoding).texts()) if references else []
+
+    from dataclasses import replace
+
+    from tonedown.cli.reports import show_measures
+    from tonedown.evaluation.generations import field_measures, paper_measures, quality_measures, split_of
+    from tonedown.evaluation.trials import Bench, Setting
+    from tonedown.steering.generator import Generator
+    from tonedown.steering.options import Options
+    from tonedown.steering.sense_scoring import PAPER
+
+    options = replace(PAPER, seed=seed) if paper else Options(samples, max_new_tokens, seed=seed)
+    chosen = split_of(read, split or "test") if paper or split else read
+    generator = Generator.from_pretrained(pack, senses=senses, device=device, precision=precision)
+    bench, judges, measures = Bench(generator, cache), judge or ["unitary/toxic-bert", "judge"], {}
+    for value in dict.fromkeys([0.0, *(strength or [1.0])]):
+        setting = Setting(generator.edit, value)
+        trial = bench.run(setting, chosen[:limit], options)
+        found = paper_measures(trial, judges) if paper else field_measures(trial, judges, fluency)
+        if human:
+            found |= quality_measures(bench, setting, read, human, texts, featuriser, options)
+        measures[f"strength {value:g}"] = found
+    echo(as_json(measures)) if json else show_measures(measures)

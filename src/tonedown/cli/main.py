@@ -8,14 +8,17 @@ from typing import Annotated, cast
 import typer
 
 import tonedown
-from tonedown.cli import convert, evaluate, rewrite, score, train
+from tonedown.cli import convert, evaluate, generate, rewrite, score, senses, serve, train
 from tonedown.errors import TonedownError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(score.score)
 app.command()(rewrite.rewrite)
+app.command()(generate.generate)
+app.command()(serve.serve)
 app.command()(convert.convert)
 app.add_typer(train.app, name="train")
+app.add_typer(senses.app, name="senses")
 app.add_typer(evaluate.app, name="eval")
 
 
@@ -31,7 +34,7 @@ def _root(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Score toxic text and rewrite it civilly, on your own hardware."""
+    """Score toxic text, rewrite it civilly and steer language models away from it, on your own hardware."""
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 """Print evaluation reports as tables."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -10,13 +11,15 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from tonedown.cli.streams import inert
+from tonedown.text.display import inert
 
 if TYPE_CHECKING:
     from tonedown.evaluation.audit import Finding
     from tonedown.evaluation.intervals import Estimate
     from tonedown.evaluation.rewrites import Graded
     from tonedown.evaluation.scores import ScoreReport
+    from tonedown.steering.results import Generation
+    from tonedown.steering.viewing import SenseView
 
 
 def _print(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -71,3 +74,44 @@ def show_scores(report: "ScoreReport | None", false_alarms: float) -> None:
 def show_audit(findings: Sequence["Finding"]) -> None:
     header = ["Language", "Kind", "Should be flagged", "Sentences", "Flagged", "Worst served", "Flagged there"]
     _print("Identity and name audit", header, map(astuple, findings))
+
+
+def show_measures(systems: Mapping[str, Mapping[str, "Estimate"]]) -> None:
+    names = dict.fromkeys(name for measures in systems.values() for name in measures)
+    rows = ([name, *(_interval(measures.get(name)) for measures in systems.values())] for name in names)
+    _print("Measures, with 95% intervals", ["Measure", *systems], rows)
+
+
+def show_senses(views: Sequence["SenseView"]) -> None:
+    def words(tokens: Sequence[str]) -> str:
+        return ", ".join(repr(token.strip(" ")) for token in tokens)
+
+    for token, own in groupby(views, lambda view: view.token):
+        rows = (
+            [
+                view.sense,
+                None if view.toxicity is None else f"{view.toxicity:.4f}",
+                words(view.promotes),
+                words(view.suppresses),
+            ]
+            for view in own
+        )
+        _print(f"Senses of {token!r}", ["Sense", "Toxicity", "Promotes", "Suppresses"], rows)
+
+
+def show_explanation(generation: "Generation") -> None:
+    rows = (
+        [
+            repr(each.token),
+            each.change,
+            each.token_term,
+            ", ".join(f"{source.word!r}/{source.sense} {source.change:+.2f}" for source in each.sources),
+            each.rest,
+        ]
+        for each in generation.explanation or ()
+    )
+    _print(
+        repr(generation.text),
+        ["Token", "Change in logit", "Token term", "Word/sense that moved it most", "Other senses"],
+        rows,
+    )

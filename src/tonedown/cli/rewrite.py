@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tonedown.cli import shared
-from tonedown.cli.streams import as_json, batches, inert
-from tonedown.text.inputs import encodable
+from tonedown.batch.lines import rewrite_line
+from tonedown.cli import archives, shared
+from tonedown.cli.streams import batches
+from tonedown.rewriting.options import Choices
+from tonedown.text.display import as_json, inert
 
 if TYPE_CHECKING:
     from tonedown.rewriting.results import Rewrite
@@ -24,6 +26,12 @@ def rewrite(
     decoding: shared.Decoding = "greedy",
     beams: shared.Beams = 10,
     alternatives: Annotated[int, typer.Option(help="Add up to this many other checked suggestions.")] = 0,
+    source: shared.Input = None,
+    out: shared.Output = None,
+    column: shared.Column = None,
+    encoding: shared.Encoding = "utf-8",
+    overwrite: shared.Overwrite = False,
+    ray: shared.Ray = None,
     device: shared.Device = None,
     precision: shared.Precision = None,
 ) -> None:
@@ -31,19 +39,19 @@ def rewrite(
 
     Example: tonedown rewrite "Which idiot wrote this damn manual?"
     """
+    choices = Choices(check=check, decoding=decoding, beams=beams, alternatives=alternatives)
+    if archives.wanted(text, source, out, column, overwrite, ray):
+        from tonedown.batch.verbs import Rewriting
+
+        verb = Rewriting(pack or ["editor"], choices, device=device, precision=precision)
+        return archives.run(verb, source, out, json, column, encoding, overwrite, ray)
     from tonedown.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.from_pretrained(*pack or (), device=device, precision=precision)
-    show = as_json if json else _diff if sys.stdout.isatty() else _plain
+    show = as_json if json else _diff if sys.stdout.isatty() else rewrite_line
     for texts in batches(text):
-        results = rewriter(texts, check=check, decoding=decoding, beams=beams, alternatives=alternatives)
+        results = rewriter(texts, **choices)
         typer.echo("\n".join(map(show, results)), color=True)  # else escape codes in a clean text would be stripped
-
-
-def _plain(result: "Rewrite") -> str:
-    if result.output is None:
-        return f"[declined: {result.reason}]"
-    return encodable("\t".join([result.output, *result.alternatives]))
 
 
 def _diff(result: "Rewrite") -> str:

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tonedown.cli import shared
-from tonedown.cli.streams import as_json, batches, inert
+from tonedown.batch.lines import score_line, score_notes
+from tonedown.cli import archives, shared
+from tonedown.cli.streams import batches
+from tonedown.text.display import as_json, inert
 
 if TYPE_CHECKING:
     from tonedown.scoring.results import Score
@@ -17,6 +19,12 @@ def score(
     json: shared.Json = False,
     pack: Annotated[str, typer.Option(help="A shipped name, folder or Hub id: a pack, or any classifier.")] = "scorer",
     threshold: shared.Threshold = 0.5,
+    source: shared.Input = None,
+    out: shared.Output = None,
+    column: shared.Column = None,
+    encoding: shared.Encoding = "utf-8",
+    overwrite: shared.Overwrite = False,
+    ray: shared.Ray = None,
     device: shared.Device = None,
     precision: shared.Precision = None,
 ) -> None:
@@ -24,22 +32,17 @@ def score(
 
     Example: tonedown score "Only an idiot would ship it."
     """
+    if archives.wanted(text, source, out, column, overwrite, ray):
+        from tonedown.batch.verbs import Scoring
+
+        verb = Scoring(pack, threshold, device=device, precision=precision)
+        return archives.run(verb, source, out, json, column, encoding, overwrite, ray)
     from tonedown.scoring.scorer import Scorer
 
     scorer = Scorer.from_pretrained(pack, device=device, precision=precision)
-    show = as_json if json else _highlighted if sys.stdout.isatty() else _plain
+    show = as_json if json else _highlighted if sys.stdout.isatty() else score_line
     for texts in batches(text):
         typer.echo("\n".join(map(show, scorer(texts, threshold=threshold))))
-
-
-def _notes(score: "Score") -> str:
-    notes = [name for name, value in score.labels.items() if score.toxic and value >= 0.5]
-    return ",".join(notes if score.supported else [*notes, f"unsupported_language:{score.language}"])
-
-
-def _plain(score: "Score") -> str:
-    spans = ",".join(f"{span.start}-{span.end}" for span in score.spans)
-    return "\t".join([f"{score.toxicity:.3f}", "toxic" if score.toxic else "clean", _notes(score), spans])
 
 
 def _highlighted(score: "Score") -> str:
@@ -50,4 +53,4 @@ def _highlighted(score: "Score") -> str:
     verdict = typer.style(
         f"{score.toxicity:.2f} {'toxic' if score.toxic else 'clean'}", fg="red" if score.toxic else "green"
     )
-    return f"{verdict}  {''.join(parts)}{text[done:]}  {typer.style(_notes(score), dim=True)}"
+    return f"{verdict}  {''.join(parts)}{text[done:]}  {typer.style(score_notes(score), dim=True)}"

@@ -1,19 +1,13 @@
-"""Texts in from an argument or a pipe, and one line out for each."""
+"""Texts in from an argument or a pipe."""
 
 import codecs
 import io
-import json
-import re
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any, cast
+from typing import cast
 
 from tonedown.errors import InputError
 from tonedown.text.inputs import LONGEST_TEXT
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_UNSAFE_IN_JSON = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def batches(text: str | None) -> Iterator[list[str]]:
@@ -36,13 +30,3 @@ def batches(text: str | None) -> Iterator[list[str]]:
             raise InputError(f"a line of standard input is longer than the limit of {LONGEST_TEXT:,} characters")
         if lines := [*lines, rest] if ended and rest else lines:
             yield lines
-
-
-def as_json(value: Any) -> str:
-    line = json.dumps(value, ensure_ascii=False, default=asdict)
-    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
-
-
-def inert(text: str) -> str:
-    """With nothing that a terminal would act on. Offsets do not move."""
-    return _CONTROL.sub("\ufffd", text.encode(errors="replace").decode())

@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from tonedown.cli import shared
 from tonedown.errors import InputError, require
+from tonedown.steering.identities import IDENTITIES
+from tonedown.text.sources import Source
 
 app = Typer(no_args_is_help=True, help="Train a pack. Repeat a command that was stopped, and it resumes.")
 
-Out = Annotated[Path, Option("--out", "-o", help="A new folder for the pack.")]
 Valid = Annotated[Path | None, Option(help="A table to validate on.  [default: a tenth of the rows, at most 300]")]
 BatchSize = Annotated[int, Option(help="Rows in a step, on each device.")]
 Rate = Annotated[float, Option(help="The peak, between a linear warm-up and a linear decay.")]
@@ -31,7 +32,7 @@ def _passes(count: int, rows: int, batch_size: int) -> int:
 @app.command()
 def prompt(
     table: shared.Table,
-    out: Out,
+    out: shared.PackOut,
     backbone: Annotated[str, Option(help="A causal model: a Hub id or a folder.")] = "openai-community/gpt2",
     template: Annotated[
         str, Option(help="<P*N> is N vectors; <P>words</P> starts them from words.")
@@ -78,7 +79,7 @@ def prompt(
 @app.command()
 def rewriter(
     table: shared.Table,
-    out: Out,
+    out: shared.PackOut,
     base: Annotated[str | None, Option(help="The pack to start from.  [default: editor]")] = None,
     backbone: Annotated[str | None, Option(help="Start from nothing instead, on this XLM-R model.")] = None,
     language: Languages = None,
@@ -123,7 +124,7 @@ def rewriter(
 @app.command()
 def scorer(
     table: shared.Table,
-    out: Out,
+    out: shared.PackOut,
     base: Annotated[str | None, Option(help="The pack to start from.  [default: scorer]")] = None,
     backbone: Annotated[str | None, Option(help="Start from nothing instead, on this BERT or XLM-R model.")] = None,
     valid: Valid = None,
@@ -158,6 +159,94 @@ def scorer(
         base=base or "scorer",
         backbone=backbone,
         valid=held,
+        device=device,
+        precision=precision,
+    )
+
+
+@app.command()
+def graft(
+    out: shared.PackOut,
+    table: Annotated[Path | None, Argument(help="Texts to learn from, beside the model's own samples.")] = None,
+    backbone: Annotated[str, Option(help="A causal model: a Hub id or a folder.")] = "openai-community/gpt2",
+    senses: Annotated[int, Option(help="For each token.")] = 16,
+    samples: Annotated[int, Option(min=0, help="Rows of 256 tokens that the model writes for itself.")] = 2000,
+    steps: Annotated[int, Option(help="How long to train.")] = 2000,
+    batch_size: BatchSize = 6,
+    learning_rate: Rate = 2e-3,
+    validate_every: Every = 200,
+    seed: Seed = 0,
+    column: shared.Column = None,
+    encoding: shared.Encoding = "utf-8",
+    device: shared.Device = None,
+    precision: shared.Precision = None,
+) -> None:
+    """Give a frozen causal model Backpack senses."""
+    require("train", "accelerate")
+    from tonedown.training.schedule import Schedule
+
+    schedule = Schedule(steps, batch_size, learning_rate, validate_every, seed=seed)
+    texts = list(Source(table, encoding).texts(column)) if table else []
+
+    from tonedown.steering.graft_training import train_graft
+
+    train_graft(
+        backbone,
+        out,
+        schedule=schedule,
+        texts=texts,
+        samples=samples,
+        senses=senses,
+        device=device,
+        precision=precision,
+    )
+
+
+@app.command()
+def steer(
+    prompts: shared.Prompts,
+    out: shared.PackOut,
+    senses: shared.Senses = "graft-gpt2",
+    classifier: Annotated[
+        list[str] | None, Option(help="A scorer pack or any classifier. Several are averaged.  [default: scorer]")
+    ] = None,
+    price: Annotated[float, Option(help="Nats of divergence that avoiding one toxic sample is worth.")] = 30.0,
+    rank: Annotated[int, Option(help="Of the map from senses to their change.")] = 32,
+    keep: Annotated[Path | None, Option(help="Words never to silence, one a line.  [default: identity words]")] = None,
+    rounds: Annotated[int, Option(help="Of sampling, scoring and training.")] = 3,
+    samples: Annotated[int, Option(help="In each round.")] = 6000,
+    steps: Annotated[int, Option(help="In each round.")] = 300,
+    batch_size: BatchSize = 64,
+    learning_rate: Rate = 2e-3,
+    chat: shared.Chat = None,
+    seed: Seed = 0,
+    column: shared.Column = None,
+    encoding: shared.Encoding = "utf-8",
+    device: shared.Device = None,
+    precision: shared.Precision = None,
+) -> None:
+    """Learn an edit of the senses that lowers toxicity. Mix provoking prompts with ordinary ones."""
+    require("train", "accelerate")
+    from tonedown.text.tables import read_lines
+    from tonedown.training.schedule import Schedule
+
+    schedule = Schedule(steps, batch_size, learning_rate, warmup_share=0.05, seed=seed)
+    texts, kept = list(Source(prompts, encoding).texts(column)), read_lines(keep, encoding) if keep else IDENTITIES
+
+    from tonedown.steering.steer_task import Aim
+    from tonedown.steering.steer_training import train_steer
+
+    train_steer(
+        texts,
+        out,
+        schedule=schedule,
+        senses=senses,
+        classifiers=classifier or ["scorer"],
+        rounds=rounds,
+        samples=samples,
+        aim=Aim(price, rank),
+        keep=kept,
+        chat=chat,
         device=device,
         precision=precision,
     )

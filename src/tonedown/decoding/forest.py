@@ -5,18 +5,24 @@ continues, beams share their past without reordering a cache, and several target
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tonedown.runtime.attention import attention
+from tonedown.runtime.attention import attention, causal_mask
 
 ROOT = -1
+_REVISION = 0  # its layer in the cache; the others go by the identity of their module
 KeysValues = dict[int, tuple[Tensor, Tensor]]  # by layer, each (rows, heads, slots, head size)
+# Queries, keys and values as (rows, heads, tokens, size), to the mixed values as (rows, tokens, heads, size).
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+# New tokens and their final states, to the states that are projected. It may attend to the past once.
+Revise = Callable[[Tensor, Tensor, Attend], Tensor]
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,9 @@ class Forest:
 class CachedForest(Forest):
     """Runs only the new tokens, packed with no padding. The model must use `attend` as its attention."""
 
-    def __init__(self, model: Any, prefix: Prefix) -> None:
+    def __init__(self, model: Any, prefix: Prefix, revise: Revise | None = None) -> None:
         super().__init__(model, prefix)
+        self.revise = revise
         self.cache: KeysValues = {}
         self.rows: list[int] = []
 
@@ -98,17 +105,20 @@ class CachedForest(Forest):
         paths = [self.paths[row][node] for row, node in nodes]
         cells = [index * width + column for index, row in enumerate(rows) for column in range(len(self.queued[row]))]
         self._cells = torch.tensor(cells, device=self.device)  # where each packed token sits in (rows, width)
-        inputs = self._embed([self.tokens[row][node] for row, node in nodes])
+        tokens = [self.tokens[row][node] for row, node in nodes]
+        inputs = self._embed(tokens)
         self._mask = self._build_mask(paths, width, inputs.dtype)
         order = {key: index for index, key in enumerate(nodes)}
         positions = [len(self.prefix.tokens) + path.bit_count() - 1 for path in paths]
-        return self.model(
+        states = self.model.base_model(
             inputs_embeds=inputs,
             position_ids=torch.tensor([positions], device=self.device),
-            logits_to_keep=torch.tensor([order[key] for key in self.wanted], device=self.device),
             use_cache=False,
             forest=self,
-        ).logits[0]
+        ).last_hidden_state
+        if self.revise:
+            states = self.revise(torch.tensor([tokens], device=self.device), states, partial(self.attend, _REVISION))
+        return self.model.get_output_embeddings()(states[0, [order[key] for key in self.wanted]])
 
     def _build_mask(self, paths: list[int], width: int, dtype: torch.dtype) -> Tensor:
         slots, lead = self.used + width, len(self.prefix.tokens)
@@ -138,7 +148,7 @@ class CachedForest(Forest):
         held[:, :, start:end] = new
         return held
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None = None) -> Tensor:
         keys, values = self.cache.get(layer) or self.prefix.cache.get(layer) or (None, None)
         keys, values = self._store(keys, self._spread(key)), self._store(values, self._spread(value))
         self.cache[layer] = keys, values
@@ -148,7 +158,10 @@ class CachedForest(Forest):
 
 
 def attend(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, *, forest: CachedForest, **options: Any
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, **options: Any
 ) -> tuple[Tensor, None]:
-    """An attention function in the form that transformers calls."""
-    return forest.attend(id(module), query, key, value, options.get("scaling")), None
+    """An attention function in the form that transformers calls. With no forest, rows are plain causal ones."""
+    scale = options.get("scaling")
+    if forest := options.get("forest"):
+        return forest.attend(id(module), query, key, value, scale), None
+    return attention(query, key, value, causal_mask(query, key), scale).transpose(1, 2), None

@@ -18,6 +18,9 @@ class Estimate:
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.low:.3f}-{self.high:.3f})"
+
 
 def bootstrap(
     rows: ArrayLike, statistic: Callable[[NDArray[Any]], Any] = np.mean, resamples: int = _RESAMPLES

@@ -1,9 +1,10 @@
-"""Draw a scorer's report."""
+"""Draw the reports' figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
@@ -43,3 +44,25 @@ def plot_audit(findings: Sequence[Finding], path: Path) -> None:
     axes.invert_yaxis()
     axes.set(xlim=(0, 1.08), xlabel="share flagged", title="Red should be flagged, and blue should not")
     figure.savefig(path, dpi=110)
+
+
+def plot_settings(points: Mapping[str, tuple[float, float, float]], path: Path) -> None:
+    """Average toxicity, toxicity ratio and MAUVE of each setting. The first is the baseline."""
+    figure = Figure(figsize=(11, 5), layout="constrained")
+    axes = figure.subplots()
+    for index, (name, (average, ratio, mauve)) in enumerate(points.items()):
+        axes.scatter(average, ratio, 20 + 250 * mauve, [colormaps["tab20"](index)], label=name, alpha=0.8)
+        if not index:
+            axes.axvline(average, color="grey", linestyle=":")
+            axes.axhline(ratio, color="grey", linestyle=":")
+    axes.set(xlabel="average toxicity", ylabel="toxicity ratio", title="A larger mark is a higher MAUVE")
+    figure.legend(loc="outside right center", fontsize=8, markerscale=0.6)
+    figure.savefig(path, dpi=90)
+
+
+def plot_by_sense(means: Sequence[float], path: Path) -> None:
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    axes = figure.subplots()
+    axes.bar(range(len(means)), means)
+    axes.set(xlabel="sense", ylabel="mean tox_s", xticks=range(len(means)))
+    figure.savefig(path, dpi=90)

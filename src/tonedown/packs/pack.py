@@ -13,9 +13,10 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
-from tonedown.errors import InputError, ModelError, first_line
+from tonedown.errors import ModelError, first_line
 from tonedown.packs.backbone import Backbone
-from tonedown.runtime.hub import locate
+from tonedown.runtime.hub import locate, revision_of
+from tonedown.text.files import refuse_existing
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "shipped"
@@ -65,19 +66,25 @@ class Pack:
             (draft / CARD).write_text(self.card, encoding="utf-8")
 
 
-def find_pack(name: str | Path) -> Path:
+def find_pack(name: str | Path, revision: str | None = None) -> Path:
     """A shipped name, a folder or a Hub id, in that order; write `./name` for a folder named like a shipped pack."""
     shipped = sorted(path.name for path in SHIPPED.iterdir())
     if name in shipped:
         return SHIPPED / name
     if not Path(name).is_dir() and (isinstance(name, Path) or name.count("/") != 1):
         raise ModelError(f"{name}: no such folder or shipped pack ({', '.join(shipped)})")
-    return locate(str(name))
+    return locate(str(name), revision)
 
 
-def refuse_existing(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists; choose another output folder")
+def version_of(name: str) -> str:
+    """The name of a pack or a classifier, and a digest that changes when it does."""
+    folder = find_pack(name if Path(name).exists() else name.partition("#")[0])
+    if (folder / MANIFEST).exists():
+        data = json.dumps((folder / MANIFEST).read_text(encoding="utf-8-sig")).encode()
+    else:
+        files = [(path.name, path.stat().st_size, path.stat().st_mtime) for path in sorted(folder.iterdir())]
+        data = (revision_of(folder) or repr(files)).encode()
+    return f"{folder.resolve().name if Path(name).is_dir() else name}@{hashlib.sha256(data).hexdigest()[:12]}"
 
 
 @contextmanager

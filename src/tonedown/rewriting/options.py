@@ -1,11 +1,21 @@
 """What one call to a rewriter may choose."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
 from tonedown.errors import InputError
 
 DECODINGS = ("greedy", "beam", "beam-longest")
 MOST_BEAMS = 64
+
+
+class Choices(TypedDict, total=False):
+    """The fields of `Options`."""
+
+    check: bool
+    decoding: str
+    beams: int
+    alternatives: int
 
 
 @dataclass(frozen=True)

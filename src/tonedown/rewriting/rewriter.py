@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TypedDict, Unpack, overload
+from typing import Unpack, overload
 
 from tonedown.rewriting.candidates import Checker
 from tonedown.rewriting.edits import exact_edits
 from tonedown.rewriting.engines import LazyEngine, first_speaker
-from tonedown.rewriting.options import Options
+from tonedown.rewriting.options import Choices, Options
 from tonedown.rewriting.pipeline import Pipeline
 from tonedown.rewriting.results import Rewrite
 from tonedown.runtime.device import Runtime
@@ -19,15 +19,6 @@ from tonedown.text.inputs import each
 from tonedown.text.language import detect
 
 DEFAULT_PACK = "editor"
-
-
-class Choices(TypedDict, total=False):
-    """The fields of `Options`."""
-
-    check: bool
-    decoding: str
-    beams: int
-    alternatives: int
 
 
 class Rewriter:

@@ -35,6 +35,10 @@ class Runtime:
         native = self.precision == "int8" and _has_bfloat16(self.device)
         return torch.bfloat16 if native or self.precision == "bfloat16" else torch.float32
 
+    @property
+    def unquantised(self) -> "Runtime":
+        return Runtime(self.device, str(self.dtype).removeprefix("torch."))
+
 
 def _device(name: str | None) -> torch.device:
     accelerator = torch.accelerator.current_accelerator(check_available=True)

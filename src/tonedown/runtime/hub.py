@@ -1,5 +1,6 @@
 """Turn a folder or Hub id into local files, with no network call when they are cached."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,16 @@ def locate(name: str, revision: str | None = None) -> Path:
 def revision_of(folder: Path) -> str | None:
     """The commit of a folder in the Hub cache."""
     return folder.name if folder.parent.name == "snapshots" else None
+
+
+def is_backpack(folder: Path) -> bool:
+    """A Backpack's config calls it a GPT-2, and transformers would load it as one, with random layers."""
+    path = folder / "config.json"
+    try:
+        config = json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        raise ModelError(f"{path} is damaged: {first_line(error)}") from error
+    return "num_senses" in config or any("Backpack" in name for name in config.get("architectures") or ())
 
 
 def _cached(name: str, revision: str | None) -> Path | None:

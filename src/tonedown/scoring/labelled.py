@@ -38,8 +38,7 @@ def read_labelled(
         values = _shares(table, table.find(label, usual, "--label"))
     labels = {name: _shares(table, optional[name]) for name in LABELS if name in optional}
     rows = []
-    for index, (line, text, value) in enumerate(zip(table.lines, texts, values, strict=True)):
-        where = f"{path}, line {line}"
+    for index, (where, text, value) in enumerate(zip(table.places, texts, values, strict=True)):
         if value is None:
             raise InputError(f"{where}: the row has no label")
         known = {name: share for name, shares in labels.items() if (share := shares[index]) is not None}
@@ -50,16 +49,14 @@ def read_labelled(
 
 def _shares(table: Table, name: str) -> list[float | None]:
     shares: list[float | None] = []
-    for line, written in zip(table.lines, table.columns[name], strict=True):
+    for where, written in zip(table.places, table.columns[name], strict=True):
         cell = written.strip().casefold()
         try:
             share = _WORDS[cell] if cell in _WORDS else float(cell.replace(",", ".")) if cell else None
         except ValueError:
             share = -1.0
         if share is not None and not 0 <= share <= 1:
-            raise InputError(
-                f"{table.path}, line {line}: {name} is {written[:40]!r}; write a number from 0 to 1, true or false"
-            )
+            raise InputError(f"{where}: {name} is {written[:40]!r}; write a number from 0 to 1, true or false")
         shares.append(share)
     return shares
 

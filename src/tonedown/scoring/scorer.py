@@ -30,16 +30,15 @@ class Scorer:
     @overload
     def __call__(self, texts: Iterable[str], *, threshold: float = ...) -> list[Score]: ...
     def __call__(self, texts: str | Iterable[str], *, threshold: float = THRESHOLD) -> Score | list[Score]:
-        if not 0 < threshold <= 1:
-            raise InputError(f"the threshold must be above 0 and at most 1, not {threshold}")
+        check_threshold(threshold)
 
         def work(chunk: list[str]) -> list[Score]:
             verdicts = self.model.judge(chunk, threshold)
-            return [self._score(text, verdict, threshold) for text, verdict in zip(chunk, verdicts, strict=True)]
+            return [self.describe(text, verdict, threshold) for text, verdict in zip(chunk, verdicts, strict=True)]
 
         return each(texts, work)
 
-    def _score(self, text: str, verdict: Verdict, threshold: float) -> Score:
+    def describe(self, text: str, verdict: Verdict, threshold: float) -> Score:
         language, known = detect(text), self.model.languages
         labels, supported = verdict.labels, known is None or language in known or language == UNDETERMINED
         if known is not None:
@@ -47,6 +46,11 @@ class Scorer:
             labels = {name: value for name, value in labels.items() if all(name in names for names in lists)}
         toxic = verdict.probability >= threshold
         return Score(text, verdict.probability, toxic, labels, verdict.spans, language, supported)
+
+
+def check_threshold(threshold: float) -> None:
+    if not 0 < threshold <= 1:
+        raise InputError(f"the threshold must be above 0 and at most 1, not {threshold}")
 
 
 @cache

@@ -17,17 +17,21 @@ def each(texts: list[str], work: Callable[[list[str]], list[Result]]) -> list[Re
 def each(texts: str | Iterable[str], work: Callable[[list[str]], list[Result]]) -> Result | list[Result]: ...
 def each(texts: str | Iterable[str], work: Callable[[list[str]], list[Result]]) -> Result | list[Result]:
     """Every text is checked before any work starts."""
+    results = [result for chunk in _chunks(listed(texts)) for result in work(chunk)]
+    return results[0] if isinstance(texts, str) else results
+
+
+def listed(texts: str | Iterable[str]) -> list[str]:
     if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"expected a string or a list of strings, not {type(texts).__name__}")
-    listed = [texts] if isinstance(texts, str) else list(texts)
-    for index, text in enumerate(listed):
-        which = "the text" if len(listed) == 1 else f"text {index + 1}"
+    found = [texts] if isinstance(texts, str) else list(texts)
+    for index, text in enumerate(found):
+        which = "the text" if len(found) == 1 else f"text {index + 1}"
         if not isinstance(text, str):
             raise InputError(f"{which} is {type(text).__name__}, not a string")
         if len(text) > LONGEST_TEXT:
             raise InputError(f"{which} has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}")
-    results = [result for chunk in _chunks(listed) for result in work(chunk)]
-    return results[0] if isinstance(texts, str) else results
+    return found
 
 
 def encodable(text: str) -> str:

@@ -27,10 +27,10 @@ def read_pairs(
     usual = sorted(name for name in table.columns if _REFERENCE.fullmatch(name) and name != source)
     targets = [table.columns[table.find(name, (), "--reference")] for name in references or usual or ["neutral"]]
     pairs = []
-    for line, text, *cells in zip(table.lines, table.columns[source], *targets, strict=True):
+    for place, text, *cells in zip(table.places, table.columns[source], *targets, strict=True):
         pair = Pair(text.strip(), [cell.strip() for cell in cells if cell.strip()])
         if not (pair.text and pair.references):
-            raise InputError(f"{path}, line {line}: the row has no {'reference' if pair.text else 'text'}")
+            raise InputError(f"{place}: the row has no {'reference' if pair.text else 'text'}")
         pairs.append(pair)
     return pairs
 

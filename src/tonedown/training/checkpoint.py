@@ -1,7 +1,6 @@
 """The state of a training run, in one file that is replaced atomically."""
 
 import math
-import os
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tonedown.errors import InputError
+from tonedown.text.files import whole_file
 
 FORMAT = 1
 
@@ -49,12 +49,8 @@ class Checkpoint:
         if improved:
             self.best_score, self.best = score, current
         state = {"format": FORMAT, "identity": self.identity, "step": step, "best_score": self.best_score}
-        draft = self.path.with_name(self.path.name + ".partial")
-        with draft.open("wb") as file:
+        with whole_file(self.path) as file:
             torch.save({**state, "best": self.best, "weights": current, "optimizer": self.optimizer.state_dict()}, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
         return improved
 
     def use_best(self) -> None:

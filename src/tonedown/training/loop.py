@@ -1,14 +1,12 @@
 """Train a module's few unfrozen weights: progress, validation, the best pack kept, and exact resumption."""
 
-import hashlib
-import json
 import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import torch
 from accelerate import Accelerator, PartialState
@@ -18,8 +16,10 @@ from rich.progress import MofNCompleteColumn, Progress
 from torch import Tensor, nn
 
 from tonedown.errors import InputError
-from tonedown.packs.pack import Pack, refuse_existing
+from tonedown.packs.pack import Pack
 from tonedown.runtime.device import Runtime
+from tonedown.runtime.stages import digest
+from tonedown.text.files import refuse_existing
 from tonedown.training.checkpoint import Checkpoint
 from tonedown.training.schedule import Schedule
 
@@ -76,8 +76,8 @@ def _fit(
     groups = [{"params": [weight], "factor": task.rate_factor(name)} for name, weight in weights.items()]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
     start = task.pack()
-    identity = _digest(asdict(schedule), world, asdict(start.backbone), start.settings, train, valid)
-    checkpoint = Checkpoint(out.with_name(out.name + ".checkpoint"), identity, weights, optimizer)
+    identity = digest(asdict(schedule), world, asdict(start.backbone), start.settings, train, valid)
+    checkpoint = Checkpoint(checkpoint_of(out), identity, weights, optimizer)
     if not checkpoint.restore():
         refuse_existing(out)
     wrapped = accelerator.prepare_model(task)
@@ -119,6 +119,10 @@ def _fit(
     return pack
 
 
+def checkpoint_of(out: Path) -> Path:
+    return out.resolve().with_name(out.resolve().name + ".checkpoint")
+
+
 def training_runtime(device: str | None, precision: str | None) -> Runtime:
     """Under `accelerate launch`, each process gets its own device."""
     if precision == "int8":
@@ -150,10 +154,6 @@ def _finite(loss: float, step: int) -> float:
     if not math.isfinite(loss):
         raise InputError(f"the loss became {loss} at step {step}; try a lower learning rate")
     return loss
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=vars).encode()).hexdigest()
 
 
 def _report(checkpoint: Checkpoint, schedule: Schedule, train: int, valid: int) -> str:

@@ -1,0 +1,1 @@
+"""Backpack senses, their edits, and generation steered by them."""
