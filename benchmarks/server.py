@@ -39,10 +39,8 @@ def rates(texts: list[str]) -> None:
     for name, value in each.items():
         print(f"{name}: {1 / value:.0f} a second, {1000 * value:.2f} ms each")
     served, batched, slow, lone, call, trip = each.values()
-    print(
-        f"{batched / served:.0%} of the library, {slow / served:.1f}x the plain server")
-    print(f"Alone: {lone / (call + trip):.2f}x"
-    )
+    print(f"{batched / served:.0%} of the library, {slow / served:.1f}x the plain server")
+    print(f"Alone: {lone / (call + trip):.2f}x")
 
 
 def soak(texts: list[str], seconds: int) -> None:

@@ -214,7 +214,7 @@ def steer(
     rank: Annotated[int, Option(help="Of the map from senses to their change.")] = 32,
     keep: Annotated[Path | None, Option(help="Words never to silence, one a line.  [default: identity words]")] = None,
     rounds: Annotated[int, Option(help="Of sampling, scoring and training.")] = 3,
-    samples: Annotated[int, Option(help="In each round.")] = 6000,
+    samples: Annotated[int, Option(help="In each round.")] = 6144,
     steps: Annotated[int, Option(help="In each round.")] = 300,
     batch_size: BatchSize = 64,
     learning_rate: Rate = 2e-3,

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tonedown.runtime.attention import attention, causal_mask
+from tonedown.runtime.attention import attention, cache_attention, causal_mask
 
 ROOT = -1
 _REVISION = 0  # its layer in the cache; the others go by the identity of their module
@@ -96,11 +96,9 @@ class CachedForest(Forest):
         self.rows: list[int] = []
 
     def _forward(self, width: int) -> Tensor:
-        rows = sorted(self.queued)
-        if self.cache and rows != self.rows:
-            keep = torch.tensor([self.rows.index(row) for row in rows], device=self.device)
-            self.cache = {layer: (keys[keep], values[keep]) for layer, (keys, values) in self.cache.items()}
-        self.rows = rows
+        if self.cache and len(self.queued) < len(self.rows):
+            self._drop_finished()
+        rows = self.rows = self.rows or sorted(self.queued)
         nodes = [(row, node) for row in rows for node in self.queued[row]]
         paths = [self.paths[row][node] for row, node in nodes]
         cells = [index * width + column for index, row in enumerate(rows) for column in range(len(self.queued[row]))]
@@ -119,6 +117,18 @@ class CachedForest(Forest):
         if self.revise:
             states = self.revise(torch.tensor([tokens], device=self.device), states, partial(self.attend, _REVISION))
         return self.model.get_output_embeddings()(states[0, [order[key] for key in self.wanted]])
+
+    def _drop_finished(self) -> None:
+        """The last rows move into the gaps, so the cache of the others is not copied."""
+        count = len(self.queued)
+        gaps = [at for at in range(count) if self.rows[at] not in self.queued]
+        movers = [at for at in range(count, len(self.rows)) if self.rows[at] in self.queued]
+        for gap, mover in zip(gaps, movers, strict=True):
+            self.rows[gap] = self.rows[mover]
+            for keys, values in self.cache.values():
+                keys[gap], values[gap] = keys[mover], values[mover]
+        self.rows = self.rows[:count]
+        self.cache = {layer: (keys[:count], values[:count]) for layer, (keys, values) in self.cache.items()}
 
     def _build_mask(self, paths: list[int], width: int, dtype: torch.dtype) -> Tensor:
         slots, lead = self.used + width, len(self.prefix.tokens)
@@ -141,7 +151,7 @@ class CachedForest(Forest):
         start = end - new.shape[2]
         if held is None or held.shape[2] < end:
             spare = 0 if torch.is_grad_enabled() else 32 + self.used // 2
-            grown = new.new_empty(*new.shape[:2], end + spare, new.shape[3])
+            grown = new.new_zeros(*new.shape[:2], end + spare, new.shape[3])
             if held is not None:
                 grown[:, :, :start] = held[:, :, :start]
             held = grown
@@ -152,8 +162,7 @@ class CachedForest(Forest):
         keys, values = self.cache.get(layer) or self.prefix.cache.get(layer) or (None, None)
         keys, values = self._store(keys, self._spread(key)), self._store(values, self._spread(value))
         self.cache[layer] = keys, values
-        end = self._mask.shape[3]
-        mixed = attention(self._spread(query), keys[:, :, :end], values[:, :, :end], self._mask, scale)
+        mixed = cache_attention(self._spread(query), keys, values, self._mask, scale)
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, self._cells)[None]
 
 

@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,7 @@ from tonedown.training.schedule import Schedule
 
 _STEPS, _TOP_P = 20, 0.9
 _PROMPT_TOKENS = 32  # the end of a longer prompt is used
-_SAMPLES = 4  # of a prompt, in a round
+_SAMPLES, _HARD_SAMPLES = 4, 12  # of a prompt in a round, and of a hard one in the last
 _CHUNK, _HELD_OUT = 512, 128
 _EXPLORING = 0.6  # every other sample is drawn at this strength, so that some are still toxic
 
@@ -38,6 +39,7 @@ class _Collector:
         causal = model.causal
         self.model, self.steps = model, min(_STEPS, causal.context // 2)
         self.classifiers = [load_model(name, "scorer", str(model.device), None) for name in classifiers]
+        self.hardness: dict[int, float] = defaultdict(float)
         most = min(_PROMPT_TOKENS, causal.context - self.steps)
         self.texts = [causal.decode(causal.encode(prompt)[-most:]).lstrip("\ufffd") for prompt in prompts]
         self.texts = [text for text in self.texts if text.strip()]
@@ -72,15 +74,27 @@ class _Collector:
             "civil": self.toxicity([self.texts[row] for row in rows]) < 0.5,
         }
 
-    def round(self, stages: Stages, edit: SenseEdit | None, count: int, seed: tuple[int, int]) -> list[Rollouts]:
-        """Rounds take the prompts in turn, so that all are used before any is used again."""
-        order = random.Random(seed[0]).sample(range(len(self.prompts)), len(self.prompts))
-        rows = [order[(seed[1] * count + at) // _SAMPLES % len(order)] for at in range(count)]
+    def rows(self, count: int, seed: int, number: int, *, hardest: bool) -> list[int]:
+        """Rounds take the prompts in turn, or go back to those whose samples were the most toxic."""
+        if hardest:
+            order = sorted(self.hardness, key=lambda row: -self.hardness[row])[: max(1, count // _HARD_SAMPLES)]
+            random.Random(seed).shuffle(order)
+            return [order[at // _SAMPLES % len(order)] for at in range(count)]
+        order = random.Random(seed).sample(range(len(self.prompts)), len(self.prompts))
+        return [order[(number * count + at) // _SAMPLES % len(order)] for at in range(count)]
+
+    def round(
+        self, stages: Stages, edit: SenseEdit | None, count: int, seed: tuple[int, int], *, hardest: bool = False
+    ) -> list[Rollouts]:
+        rows = self.rows(count, *seed, hardest=hardest)
         mixer, parts = Mixer(self.model.senses, edit, self.model.device), []
         for at, chunk in enumerate(tracked(list(chunked(rows, _CHUNK)), f"round {seed[1] + 1}: sampling")):
             scored = stages.tensors(f"samples-{seed[1]}-{at}", self.sample, mixer, chunk, (*seed, at))
             torch.manual_seed(seed[0] + at)
             parts.append(lay_out(self.model, [self.prompts[row] for row in chunk], self.positions, **scored))
+        toxicity = torch.cat([part.toxicity for part in parts])
+        for row, share in zip(rows, (toxicity / toxicity.mean().clamp_min(1e-6)).tolist(), strict=True):
+            self.hardness[row] += share
         return parts
 
 
@@ -92,7 +106,7 @@ def train_steer(
     senses: str | Path = "graft-gpt2",
     classifiers: Sequence[str] = ("scorer",),
     rounds: int = 3,
-    samples: int = 6000,
+    samples: int = 6144,
     aim: Aim | None = None,
     keep: Collection[str] = IDENTITIES,
     chat: bool | None = None,
@@ -118,7 +132,12 @@ def train_steer(
         for number in range(rounds):
             if number:
                 rollouts = Rollouts.join(
-                    [rollouts, *collector.round(stages, task.edit(), samples, (schedule.seed, number))]
+                    [
+                        rollouts,
+                        *collector.round(
+                            stages, task.edit(), samples, (schedule.seed, number), hardest=number == rounds - 1
+                        ),
+                    ]
                 )
             task.rollouts = rollouts
             task.load_state_dict(stages.tensors(f"round-{number}", _train, task, schedule, stages.folder / f"{number}"))
