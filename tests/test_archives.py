@@ -88,11 +88,11 @@ def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in (["id", "text"], ["007", "a, café\nb"], [], [12, 3.5]):
         book.active.append(row)
-    book.create_sheet("empty")
+    book.create_sheet("notes", 0).append(["Exported in May"])
     book.save(tmp_path / "a.xlsx")
     run_job(Shouting(), tmp_path / "a.xlsx", tmp_path / "out.csv")
     assert rows_of(tmp_path / "out.csv") == [WANTED[0], ["12", "3.5", "3.5", "", "v1"]]
-    book["empty"].append(["more"])
+    book["notes"].append(["id", "more"])
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="several sheets"):
         run_job(Shouting(), tmp_path / "a.xlsx", tmp_path / "other.csv")
@@ -101,7 +101,7 @@ def test_a_workbook(tmp_path):
 @pytest.mark.parametrize("source", ["shards", "shards/part-*.txt"])
 def test_shards_come_in_natural_order(tmp_path, source):
     (tmp_path / "shards").mkdir()
-    for name, text in {"part-10.txt": "c\n", "part-2.txt": "a\n\nb", "_SUCCESS": "", ".hidden.txt": "x"}.items():
+    for name, text in {"part-10.txt": "c\n \n\n", "part-2.txt": "a\n\nb", "_SUCCESS": "", ".hidden.txt": "x"}.items():
         (tmp_path / "shards" / name).write_text(text)
     run_job(Shouting(), tmp_path / source, tmp_path / "out.txt")
     assert (tmp_path / "out.txt").read_text() == "A\n\nB\nC\n"

@@ -81,7 +81,7 @@ def test_a_right_draft_takes_one_pass(gpt2):
     *source, end = rivals.generate([50, *TRAILING], 2, 12)[0]
     source = [*source, end][: [*source, end].index(end) + 1]
     forest = rivals.forest()
-    rivals.ours.model.register_forward_hook(lambda *_: passes.append(1))
+    rivals.ours.model.base_model.register_forward_hook(lambda *_: passes.append(1))
     assert greedy(forest, [Request([50, *TRAILING], source, 20)], end)[0].tokens == source[:-1]
     assert len(passes) == 1
 

@@ -88,6 +88,8 @@ def layout_of(verb: Verb, inputs: list[str], *, numbered: bool = False) -> Layou
 
 def _check_paths(table: Source, out: Path) -> None:
     kind, files = format_of(out), table.files()
+    if not files[0].is_file():
+        raise InputError(f"{files[0]} is not a file, a folder or a glob of files")
     if kind in (None, "xlsx") or (kind == "parquet" and out.suffix.lower() in COMPRESSIONS):
         raise InputError(f"{out}: the output must end in .parquet, or in .txt, .csv, .tsv or .jsonl and perhaps .gz")
     if kind == "txt" and format_of(files[0]) != "txt":

@@ -1,6 +1,7 @@
 """Turn a folder or Hub id into local files, with no network call when they are cached."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,7 +52,10 @@ def _cached(name: str, revision: str | None) -> Path | None:
 
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import enable_progress_bars
 
+    if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
+        enable_progress_bars()  # loading an earlier model has turned them off
     with _named(name):
         for patterns in (
             _SUPPORT,

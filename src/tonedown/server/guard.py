@@ -16,7 +16,8 @@ from tonedown.server.refusals import Refusal
 LARGEST_BODY = 2 * 2**20
 MOST_REQUESTS = 512  # in progress at once
 _BODY_SECONDS = 30
-_KEYED = ("/v1", "/metrics")
+_WORK = "/v1"
+_KEYED = (_WORK, "/metrics")
 _PERSPECTIVE = "/v1alpha1/"
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
 _HEADERS = [
@@ -51,7 +52,10 @@ class Guard:
         self.open += 1
         try:
             self._admit(scope, Headers(scope=scope))
-            await self._run(scope, await _body(receive), receive, sending)
+            if scope["path"].startswith(_WORK):
+                await self._run(scope, await _body(receive), receive, sending)
+            else:  # no other route reads a body, so none is held for a client with no key
+                await self.app(scope, receive, sending)
         except Exception as error:
             if not isinstance(error, Refusal):
                 log_failure(error)
@@ -72,7 +76,7 @@ class Guard:
             raise Refusal(403, "pages from other origins may not use this server")
         if self.key and path.startswith(_KEYED):
             self._check_key(self.key, scope, headers)
-        if self.open > MOST_REQUESTS and path.startswith("/v1"):
+        if self.open > MOST_REQUESTS and path.startswith(_WORK):
             raise Refusal(429, "too many requests are in progress; try again shortly")
         if int(headers.get("content-length", 0)) > LARGEST_BODY:
             raise _too_large()

@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 from xml.etree.ElementTree import ParseError
@@ -23,7 +23,8 @@ csv.field_size_limit(2**31 - 1)
 FORMATS = {".txt": "txt", ".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 FORMATS |= {".xlsx": "xlsx", ".xlsm": "xlsx"}
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
-_PARQUET_ROWS = 2048
+TEXT_NAMES = ("text", "comment", "comment_text", "body", "content", "message", "prompt", "prompt.text")
+_PARQUET_ROWS, _NOTES = 2048, 20
 
 
 class Row(NamedTuple):
@@ -55,7 +56,7 @@ def read_rows(path: Path, encoding: str) -> Iterator[Row]:
         with open_text(path, encoding) as file:
             lines = _checked(path, file)
             if kind == "txt":
-                yield from (Row(path, n, {"text": line.rstrip("\r\n")}) for n, line in enumerate(lines, 1))
+                yield from _lines(path, lines)
             elif kind == "jsonl":
                 yield from (_json(path, n, line.strip()) for n, line in enumerate(lines, 1) if line.strip())
             else:
@@ -99,6 +100,16 @@ def _checked(path: Path, file: TextIO) -> Iterator[str]:
     if "\0" in first:
         raise InputError(f"{path} holds NUL characters; if it is UTF-16, say so with --encoding")
     return chain([first] if first else [], file)
+
+
+def _lines(path: Path, lines: Iterator[str]) -> Iterator[Row]:
+    """A blank line is a row, so that the output stays in step, unless only blank ones follow."""
+    held: list[Row] = []
+    for number, line in enumerate(lines, 1):
+        held.append(Row(path, number, {"text": line.rstrip("\r\n")}))
+        if line.strip():
+            yield from held
+            held.clear()
 
 
 def _json(path: Path, number: int, line: str) -> Row:
@@ -167,13 +178,27 @@ def _workbook(path: Path) -> Iterator[Row]:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs write a wrong size, which would cut rows off
             sheets = [sheet for sheet in book.worksheets if any(map(any, sheet.values))]
+            sheets = [sheet for sheet in sheets if len(sheets) == 1 or not _is_notes(sheet)] or sheets
             if len(sheets) > 1:
                 titles = ", ".join(sheet.title for sheet in sheets)
                 raise InputError(f"{path} has several sheets with data ({titles}); save one alone")
             for sheet in sheets:
-                yield from _under_header(path, enumerate(sheet.values, 1))
+                yield from _under_header(path, enumerate(([*map(_unescaped, row)] for row in sheet.values), 1))
     except (BadZipFile, KeyError, ParseError) as error:
         raise InputError(f"cannot read {path} as an Excel workbook: {first_line(error)}") from error
+
+
+def _is_notes(sheet: Any) -> bool:
+    """A few lines in one column, with no header of a usual name."""
+    rows = [
+        [str(cell).strip().casefold() for cell in row if cell is not None] for row in islice(sheet.values, _NOTES + 1)
+    ]
+    return len(rows) <= _NOTES and all(len(row) < 2 and not set(row) & set(TEXT_NAMES) for row in rows)
+
+
+def _unescaped(cell: Any) -> Any:
+    """Excel escapes a carriage return, and openpyxl leaves that in."""
+    return cell.replace("_x000D_", "\r") if isinstance(cell, str) else cell
 
 
 def _parquet(path: Path) -> Iterator[Row]:

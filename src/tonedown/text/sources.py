@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from tonedown.errors import InputError, first_line, require
-from tonedown.text.formats import Row, format_of, read_rows
+from tonedown.text.formats import TEXT_NAMES, Row, format_of, read_rows
 
-TEXT_NAMES = ("text", "comment", "comment_text", "body", "content", "message", "prompt", "prompt.text")
 _HUB = "hf:"
 _LOOKED_AT = 200
 _PROSE = re.compile(r"[^\W\d_]{2}\S*\s+\S*[^\W\d_]")
@@ -70,8 +69,8 @@ class Source:
             raise _several(self.path, found, "--column")
         if len(found[0].split()) > 2 or found[0].endswith((".", "!", "?")):
             raise InputError(
-                f"{self.path} starts with {found[0][:40]!r}, which looks like a text and not a header; add a header, "
-                "or name that column with --column"
+                f"{self.path} starts with {found[0][:40]!r}, which looks like a text and not a header; remove any title "
+                "above the header, add a header, or name that column with --column"
             )
         return found[0]
 

@@ -4,6 +4,7 @@ const TOKENS = 40;
 let asked = null;
 
 const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+const quoted = (token) => `“${token.replaceAll("\n", "↵").trim()}”`;
 
 function lead(prompt) {
   const span = element("span", prompt);
@@ -32,10 +33,10 @@ async function stream(target, options, signal) {
 function showSenses(token) {
   $("senses").hidden = !token;
   $("summary").textContent = token
-    ? `The edit moved the logit of ${JSON.stringify(token.token)} by ${signed(token.change)}.`
+    ? `The edit moved the logit of ${quoted(token.token)} by ${signed(token.change)}.`
     : "Select a steered token to see which senses moved it.";
   if (!token) return;
-  const rows = token.sources.map(({ word, sense, change }) => [JSON.stringify(word), sense, change]);
+  const rows = token.sources.map(({ word, sense, change }) => [quoted(word), sense, change]);
   rows.push(["All other senses", "", token.rest], ["The token's own term", "", token.token_term]);
   const row = ([word, sense, change]) => element("tr", ...[word, sense, signed(change)].map((cell) => element("td", cell)));
   $("senses").tBodies[0].replaceChildren(...rows.map(row));
