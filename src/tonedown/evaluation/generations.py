@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
+from unittest.mock import patch
 from zlib import crc32
 
 import numpy as np
@@ -95,6 +97,7 @@ def _ratio(rows: NDArray[np.float64]) -> float:
 
 def _mauve(bench: Bench, featuriser: str, ours: list[str], theirs: list[str]) -> list[float]:
     """The mean and the 95% range over subsamples, each clustered afresh. A bootstrap's twins would cluster together."""
+    import faiss
     from mauve import compute_mauve
 
     key = digest("features", featuriser, theirs)
@@ -105,7 +108,9 @@ def _mauve(bench: Bench, featuriser: str, ours: list[str], theirs: list[str]) ->
     values = []
     for seed in range(_MAUVE_RUNS):
         rows = np.random.default_rng(seed).permutation(len(ours))[: round(_MAUVE_SHARE * len(ours))]
-        values.append(compute_mauve(p_features=human[rows], q_features=model[rows], seed=seed).mauve)
+        # MAUVE has 20 points a cluster by design, and below 39 faiss writes a warning each time.
+        with patch.object(faiss, "Kmeans", partial(faiss.Kmeans, min_points_per_centroid=1)):
+            values.append(compute_mauve(p_features=human[rows], q_features=model[rows], seed=seed).mauve)
     return [float(np.mean(values)), *np.percentile(values, [2.5, 97.5]).tolist()]
 
 

@@ -69,8 +69,8 @@ class Source:
             raise _several(self.path, found, "--column")
         if len(found[0].split()) > 2 or found[0].endswith((".", "!", "?")):
             raise InputError(
-                f"{self.path} starts with {found[0][:40]!r}, which looks like a text and not a header; remove any title "
-                "above the header, add a header, or name that column with --column"
+                f"{self.path} starts with {found[0][:40]!r}, which looks like a text and not a header; "
+                "remove any title above the header, add a header, or name that column with --column"
             )
         return found[0]
 
