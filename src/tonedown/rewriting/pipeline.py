@@ -46,16 +46,19 @@ class Pipeline:
         self.engines, self.checker, self.options = engines, checker, options
 
     def __call__(self, texts: list[str]) -> list[Rewrite]:
-        posts = [_Post(score) for score in self.checker.scorer(texts)]
-        toxic = [post for post in posts if post.score.toxic]
+        scorer = self.checker.scorer
+        posts = {  # a clean text needs no language, and most texts are clean
+            at: _Post(scorer.describe(texts[at], verdict, THRESHOLD))
+            for at, verdict in enumerate(scorer.model.judge(texts, THRESHOLD))
+            if verdict.probability >= THRESHOLD
+        }
+        toxic = list(posts.values())
         self._find_sentences(toxic)
         for post in toxic:
             post.reason = self._refusal(post)
         self._search([post for post in toxic if post.reason is None])
         results = iter(self._finish(toxic))
-        return [
-            next(results) if post.score.toxic else Rewrite(post.score.text, "clean", post.score.text) for post in posts
-        ]
+        return [next(results) if at in posts else Rewrite(text, "clean", text) for at, text in enumerate(texts)]
 
     def _engine(self, sentence: Sentence) -> LazyEngine | None:
         return first_speaker(self.engines, sentence.score.language)
