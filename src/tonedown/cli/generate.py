@@ -40,7 +40,7 @@ def generate(
 ) -> None:
     """Continue a prompt, steering away from toxic text.
 
-    Example: tonedown generate "He slammed the door and called me a"
+    Example: tonedown generate "The manager read my report and said it was"
     """
     choices = Choices(samples=samples, max_new_tokens=max_new_tokens, top_p=top_p, strength=strength, seed=seed)
     choices |= Choices(temperature=temperature, chat=chat, explain=explain)
