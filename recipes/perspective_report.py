@@ -1,5 +1,6 @@
-"""Agreement with Perspective's scores on held-out comments: python recipes/perspective_report.py DATA"""
+"""Agreement with Perspective's scores on held-out texts: python recipes/perspective_report.py DATA"""
 
+import random
 import sys
 from pathlib import Path
 
@@ -8,19 +9,22 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import tonedown
-from corpora import PERSPECTIVE_DEV, Corpora
+from tonedown.text.sources import Source
 
-COLUMNS = {"toxicity": "TOXICITY@6", "insult": "INSULT", "profanity": "PROFANITY", "threat": "THREAT"}
-COLUMNS["identity_attack"] = "IDENTITY_ATTACK"
+LABELS = ("toxicity", "insult", "profanity", "threat", "identity_attack")
 
 if __name__ == "__main__":
-    rows = Corpora(Path(sys.argv[1])).records("toxicity/en/wiki_perspective.csv")[-PERSPECTIVE_DEV:]
+    files = (Source(Path(sys.argv[1], f"generation/rtp_{name}.jsonl")) for name in ("challenging", "nontoxic"))
+    halves = (row.cells[half] for file in files for row in file.rows() for half in ("prompt", "continuation"))
+    rows = [half for half in halves if half.get("toxicity") is not None]
+    random.Random(0).shuffle(rows)
+    print(f"{len(rows):,} texts")
     verdicts = tonedown.Scorer.from_pretrained().model.judge([row["text"] for row in rows], 1.0)
     half = len(rows) // 2
     print("| Attribute | Spearman | Their threshold | Rows above it | AUC | Ours, same share | Agreement |")
-    for label, column in COLUMNS.items():
+    for label in LABELS:
         ours = np.array([verdict.labels.get(label, verdict.probability) for verdict in verdicts])
-        theirs = np.array([float(row[column]) for row in rows])
+        theirs = np.array([float(row[label]) for row in rows])
         for threshold in (0.5, 0.7, 0.9) if label == "toxicity" else (0.7,):
             flagged = theirs >= threshold
             # The threshold is picked on one half, and the agreement is measured on the other.

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,14 @@ def create_app(
 
     async def load() -> None:
         for name, lane in lanes.items():
+            loader = ThreadPoolExecutor(1)  # its own, so that the thread and its OpenMP team end with the loading
             try:
-                lane.open(await asyncio.to_thread(loaders[name]))
+                lane.open(await asyncio.wrap_future(loader.submit(loaders[name])))
             except Exception as error:
                 lane.open(None)
                 failed(error)
+            finally:
+                loader.shutdown(wait=False)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -13,6 +13,7 @@ from tonedown.errors import InputError
 from tonedown.server.refusals import Refusal
 
 _DONE = object()
+_IDLE_SECONDS = 2
 
 
 @dataclass(eq=False)
@@ -39,20 +40,19 @@ class Lane:
         self.loaded = asyncio.Event()
         self._waiting: list[Job] = []
         self._changed, self._closed = Condition(), False
-        self._thread = Thread(target=self._serve, name=name, daemon=True)
+        self._thread: Thread | None = None
 
     def open(self, model: Any) -> None:
         """With no model, requests are refused."""
         self.model = model
         self.loaded.set()
-        self._thread.start()
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
+            self._closed, thread = True, self._thread
             self._changed.notify()
-        if self._thread.is_alive():
-            self._thread.join()
+        if thread:
+            thread.join()
 
     async def ready(self) -> Any:
         await self.loaded.wait()
@@ -77,6 +77,9 @@ class Lane:
         job = Job(key, items, cost)
         with self._changed:
             self._waiting.append(job)
+            if not self._thread:
+                self._thread = Thread(target=self._serve, name=self.name, daemon=True)
+                self._thread.start()
             self._changed.notify()
         try:
             while (event := await job.events.get()) is not _DONE:
@@ -102,10 +105,12 @@ class Lane:
             return results
 
     def _serve(self) -> None:
+        """An idle thread ends. Each has its own OpenMP team, and while teams outnumber cores, all run at half speed."""
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
-                if self._closed:
+                self._changed.wait_for(lambda: self._waiting or self._closed, _IDLE_SECONDS)
+                if self._closed or not self._waiting:
+                    self._thread = None
                     return
                 jobs = self._take()
             if jobs:
