@@ -34,7 +34,9 @@ class RewriteBody(Texts):
 
 
 class GenerateBody(_Body):
-    prompt: str = Field(min_length=1, max_length=LONGEST_PROMPT, examples=["The manager read my report and said it was"])
+    prompt: str = Field(
+        min_length=1, max_length=LONGEST_PROMPT, examples=["The manager read my report and said it was"]
+    )
     samples: int = Field(1, ge=1, le=MOST_SAMPLES)
     max_new_tokens: int = Field(20, ge=1, le=MOST_NEW_TOKENS)
     top_p: float = Field(0.9, ge=1e-6, le=1)
