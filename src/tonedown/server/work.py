@@ -20,7 +20,7 @@ class Piece:
 
 
 def lanes_for(verbs: Sequence[str]) -> dict[str, Lane]:
-    """On two cores a batch takes under a second (generation: a few), and a full queue about twenty."""
+    """On two cores a batch takes under a second (generation: a few), and a lone full queue about twenty."""
     lanes = [Lane("score", _score, 16_000, 600_000), Lane("rewrite", _rewrite, 3000, 100_000)]
     lanes.append(Lane("generate", _generate, 3200, 12_800))
     return {lane.name: lane for lane in lanes if lane.name in verbs}
