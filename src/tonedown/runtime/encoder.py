@@ -10,12 +10,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from tonedown.errors import ModelError, first_line
 from tonedown.runtime.grid import Layout
+from tonedown.runtime.hub import read_weights
 
 _FIRST_POSITION = {"bert": 0, "xlm-roberta": 2}
 _PREFIX = re.compile(r"^(bert|roberta)\.")
@@ -101,15 +100,11 @@ def _read(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         config = json.loads((folder / "config.json").read_bytes())
         if config.get("model_type") not in _FIRST_POSITION or config.get("hidden_act") != "gelu":
             raise ModelError(f"{folder} is not a BERT or XLM-R encoder")
-        if (folder / "model.safetensors").exists():
-            weights = load_file(folder / "model.safetensors")
-        else:
-            weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError) as error:
         raise ModelError(f"cannot load {folder}: {first_line(error)}") from error
     return config, {
         _PREFIX.sub("", name).replace(".gamma", ".weight").replace(".beta", ".bias"): tensor
-        for name, tensor in weights.items()
+        for name, tensor in read_weights(folder).items()
     }
 
 

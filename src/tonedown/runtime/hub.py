@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -81,6 +82,20 @@ def _named(name: str) -> Iterator[None]:
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
         raise ModelError(f"{name}: no such folder, and the Hugging Face Hub answered {status} for it") from error
+
+
+def read_weights(folder: Path) -> dict[str, Any]:
+    """A checkpoint's tensors by name. A pickle may hold nothing else."""
+    import torch
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    try:
+        if (folder / "model.safetensors").exists():
+            return load_file(folder / "model.safetensors")
+        return torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
+    except (OSError, ValueError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
+        raise ModelError(f"cannot load {folder}: {first_line(error)}") from error
 
 
 def load_pretrained(auto_class: Any, folder: Path, **options: Any) -> Any:

@@ -1,23 +1,21 @@
 """A Backpack language model in the published format, read with no remote code."""
 
 import json
-import pickle
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers import GPT2Config, GPT2LMHeadModel
 from transformers.pytorch_utils import Conv1D
 
 from tonedown.decoding.hooks import attend_with
-from tonedown.errors import InputError, ModelError, first_line
+from tonedown.errors import InputError, ModelError
 from tonedown.packs.pack import new_folder
-from tonedown.runtime.hub import is_backpack, locate
+from tonedown.runtime.hub import is_backpack, locate, read_weights
 from tonedown.steering.senses import Senses, mix
 
 _BODY, _SENSES = "backpack.gpt2_model.", "backpack."
@@ -131,13 +129,7 @@ class Backpack(nn.Module):
 
 
 def _read(folder: Path) -> dict[str, Tensor]:
-    try:
-        if (folder / "model.safetensors").exists():
-            stored = load_file(folder / "model.safetensors")
-        else:
-            stored = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, SafetensorError, pickle.UnpicklingError) as error:
-        raise ModelError(f"cannot load {folder}: {first_line(error)}") from error
+    stored = read_weights(folder)
     for name, aliases in _ALIASES.items():
         for alias in stored.keys() & aliases:
             stored[name] = stored.pop(alias)

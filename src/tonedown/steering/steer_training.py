@@ -29,7 +29,7 @@ _STEPS, _TOP_P = 20, 0.9
 _PROMPT_TOKENS = 32  # the end of a longer prompt is used
 _SAMPLES, _HARD_SAMPLES = 4, 12  # of a prompt in a round, and of a hard one in the last
 _CHUNK, _HELD_OUT = 512, 128
-_EXPLORING = 0.6  # every other sample is drawn at this strength, so that some are still toxic
+_EXPLORING = 0.6  # half of the samples are drawn at this strength, so that some are still toxic
 
 
 class _Collector:
@@ -131,14 +131,10 @@ def train_steer(
         task = SteerTask(model, aim, alone, kept, rollouts[list(range(min(samples, 128)))])
         for number in range(rounds):
             if number:
-                rollouts = Rollouts.join(
-                    [
-                        rollouts,
-                        *collector.round(
-                            stages, task.edit(), samples, (schedule.seed, number), hardest=number == rounds - 1
-                        ),
-                    ]
-                )
+                last = number == rounds - 1
+                fresh = collector.round(stages, task.edit(), samples, (schedule.seed, number), hardest=last)
+                rollouts = Rollouts.join([rollouts, *fresh])
+                del fresh  # a second copy of the round, which training should not hold
             task.rollouts = rollouts
             task.load_state_dict(stages.tensors(f"round-{number}", _train, task, schedule, stages.folder / f"{number}"))
         card = (
