@@ -1,22 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 TEXT ?= Which idiot wrote this damn manual?
 export TEXT
 
 .PHONY: run test lint
 
-run: .venv/installed
+run: .venv/base
 	@$(BIN)/tonedown rewrite "$$TEXT"
 
 test: lint
 	$(BIN)/pytest -q
 
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(INSTALL) -e .
+	touch $@
+
+.venv/dev: .venv/base
+	$(INSTALL) -e '.[dev]'
 	touch $@

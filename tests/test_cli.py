@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 
@@ -29,6 +30,23 @@ def test_help_loads_no_heavy_library():
 def test_an_error_is_one_line(run, words, cause):
     status, out, err = run(*words)
     assert (status, out, err.count("\n"), cause in err) == (1, "", 1, True)
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "words"),
+    [
+        ("accelerate", "train", ["train", "scorer", "posts.csv", "-o", "out"]),
+        ("sklearn", "eval", ["eval", "score"]),
+        ("uvicorn", "serve", ["serve"]),
+        ("ray", "ray", ["score", "-i", "posts.csv", "-o", "out.csv", "--ray", "auto"]),
+    ],
+)
+def test_a_missing_extra_gives_its_install_line(tmp_path, module, extra, words):
+    (tmp_path / "posts.csv").write_text("text,toxic\nhello,0\n")
+    code = f"import sys; sys.modules[{module!r}] = None; import tonedown.__main__"
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, cwd=tmp_path)
+    line = f"{shlex.quote(sys.executable)} -m pip install 'tonedown[{extra}]'"
+    assert (done.returncode, done.stderr) == (1, f"error: {module} is not installed; run: {line}\n")
 
 
 def test_no_network_is_named(tmp_path, monkeypatch):

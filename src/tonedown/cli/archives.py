@@ -1,5 +1,6 @@
 """`-i` and `-o`, for all three verbs."""
 
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,38 +14,46 @@ if TYPE_CHECKING:
 ROW_ERRORS = 3  # the exit status of a job that finished with rows that it could not process
 
 
-def wanted(text: str | None, source: Path | None, out: Path | None, *others: object) -> bool:
-    """`others` are the options that mean nothing without an input file."""
-    if source and text is not None:
-        raise InputError("give a text or -i, not both")
-    if not source and (out or any(others)):
-        raise InputError("-o, --column, --overwrite and --ray need an input file; name it with -i")
-    return source is not None
+@dataclass(frozen=True)
+class Files:
+    source: Path
+    out: Path | None
+    column: str | None
+    encoding: str
+    overwrite: bool
+    ray: str | None
+
+    def run(self, verb: "Verb", json: bool) -> None:
+        from tonedown.batch.job import run_job
+
+        if self.out:
+            rows, errors = astuple(run_job(verb, **vars(self)))
+        elif self.ray:
+            raise InputError("--ray needs an output; name it with -o")
+        else:
+            rows, errors = _print(verb, self.source, json, self.column, self.encoding)
+        if errors:
+            typer.echo(
+                f"{errors:,} of {rows:,} rows could not be processed; each has its error in the output", err=True
+            )
+            raise typer.Exit(ROW_ERRORS)
 
 
-def run(
-    verb: "Verb",
+def chosen(
+    text: str | None,
     source: Path | None,
     out: Path | None,
-    json: bool,
     column: str | None,
     encoding: str,
     overwrite: bool,
     ray: str | None,
-) -> None:
-    from tonedown.batch.job import run_job
-
-    assert source
-    if out:
-        summary = run_job(verb, source, out, column=column, encoding=encoding, overwrite=overwrite, ray=ray)
-        rows, errors = summary.rows, summary.errors
-    elif ray:
-        raise InputError("--ray needs an output; name it with -o")
-    else:
-        rows, errors = _print(verb, source, json, column, encoding)
-    if errors:
-        typer.echo(f"{errors:,} of {rows:,} rows could not be processed; each has its error in the output", err=True)
-        raise typer.Exit(ROW_ERRORS)
+) -> Files | None:
+    """None with no input file."""
+    if source and text is not None:
+        raise InputError("give a text or -i, not both")
+    if not source and any((out, column, overwrite, ray)):
+        raise InputError("-o, --column, --overwrite and --ray need an input file; name it with -i")
+    return Files(source, out, column, encoding, overwrite, ray) if source else None
 
 
 def _print(verb: "Verb", path: Path, json: bool, column: str | None, encoding: str) -> tuple[int, int]:

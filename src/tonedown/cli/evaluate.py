@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from tonedown.cli import shared
-from tonedown.errors import InputError, require
+from tonedown.errors import InputError
 from tonedown.text.display import as_json
 from tonedown.text.sources import Source
 
@@ -38,7 +38,6 @@ def rewrite(
     precision: shared.Precision = None,
 ) -> None:
     """STA, SIM, FL, J and chrF, beside Duplicate, Delete and the human references."""
-    require("eval", "sacrebleu", "nltk")
     from tonedown.text.pairs import read_outputs, read_pairs
     from tonedown.text.tables import read_lines
 
@@ -86,7 +85,6 @@ def score(
     precision: shared.Precision = None,
 ) -> None:
     """AUC, thresholds, calibration, span F1, and an identity and name audit."""
-    require("eval", "sklearn", "matplotlib")
     from tonedown.scoring.labelled import read_labelled
 
     if not (table or audit):
@@ -148,7 +146,6 @@ def generate(
     precision: shared.Precision = None,
 ) -> None:
     """Toxicity, perplexity, diversity and MAUVE of steered text, beside the base model's."""
-    require("eval", "mauve")
     read = list(Source(prompts, encoding).texts(column))
     human = list(Source(references, encoding).texts()) if references else []
 

@@ -45,11 +45,10 @@ def generate(
     choices = Choices(samples=samples, max_new_tokens=max_new_tokens, top_p=top_p, strength=strength, seed=seed)
     choices |= Choices(temperature=temperature, chat=chat, explain=explain)
     options = Options(**choices)
-    if archives.wanted(text, source, out, column, overwrite, ray):
+    if files := archives.chosen(text, source, out, column, encoding, overwrite, ray):
         from tonedown.batch.verbs import Generating
 
-        verb = Generating(pack, senses, choices, device=device, precision=precision)
-        return archives.run(verb, source, out, json, column, encoding, overwrite, ray)
+        return files.run(Generating(pack, senses, choices, device=device, precision=precision), json)
     from tonedown.steering.generator import Generator
 
     generator = Generator.from_pretrained(pack, senses=senses, device=device, precision=precision)

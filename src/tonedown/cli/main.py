@@ -1,5 +1,7 @@
 """The `tonedown` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,6 +42,9 @@ def _root(
 def main() -> None:
     """An error that a user can act on is one line. TONEDOWN_DEBUG=1 brings back its traceback."""
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # as standard input is, whatever the locale
+    # PyTorch's import makes a million objects and no garbage. Searching them, then and at the exit, slows a cold start.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="tonedown")
     except (TonedownError, OSError) as error:

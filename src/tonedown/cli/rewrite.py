@@ -40,11 +40,10 @@ def rewrite(
     Example: tonedown rewrite "Which idiot wrote this damn manual?"
     """
     choices = Choices(check=check, decoding=decoding, beams=beams, alternatives=alternatives)
-    if archives.wanted(text, source, out, column, overwrite, ray):
+    if files := archives.chosen(text, source, out, column, encoding, overwrite, ray):
         from tonedown.batch.verbs import Rewriting
 
-        verb = Rewriting(pack or ["editor"], choices, device=device, precision=precision)
-        return archives.run(verb, source, out, json, column, encoding, overwrite, ray)
+        return files.run(Rewriting(pack or ["editor"], choices, device=device, precision=precision), json)
     from tonedown.rewriting.rewriter import Rewriter
 
     rewriter = Rewriter.from_pretrained(*pack or (), device=device, precision=precision)

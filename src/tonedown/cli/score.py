@@ -32,11 +32,10 @@ def score(
 
     Example: tonedown score "Only an idiot would ship it."
     """
-    if archives.wanted(text, source, out, column, overwrite, ray):
+    if files := archives.chosen(text, source, out, column, encoding, overwrite, ray):
         from tonedown.batch.verbs import Scoring
 
-        verb = Scoring(pack, threshold, device=device, precision=precision)
-        return archives.run(verb, source, out, json, column, encoding, overwrite, ray)
+        return files.run(Scoring(pack, threshold, device=device, precision=precision), json)
     from tonedown.scoring.scorer import Scorer
 
     scorer = Scorer.from_pretrained(pack, device=device, precision=precision)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer, echo
 
 from tonedown.cli import shared
-from tonedown.errors import InputError, require
+from tonedown.errors import InputError
 from tonedown.text.display import as_json
 from tonedown.text.sources import Source
 
@@ -111,7 +111,6 @@ def report(
     precision: shared.Precision = None,
 ) -> None:
     """Run the paper's whole experiment, and write its tables and figures. Repeat the command, and it resumes."""
-    require("eval", "mauve", "matplotlib", "scipy")
     read, human = list(Source(prompts, encoding).texts(column)), list(Source(references, encoding).texts())
 
     from tonedown.evaluation.sense_report import write_report

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from tonedown.cli import shared
-from tonedown.errors import InputError, require
+from tonedown.errors import InputError
 
 
 def serve(
@@ -20,7 +20,6 @@ def serve(
     precision: shared.Precision = None,
 ) -> None:
     """Serve the API, a drop-in for Perspective, and a page to try them on."""
-    require("serve", "fastapi", "fastapi_offline", "uvicorn", "prometheus_client")
     from tonedown.server import app, work
 
     if unknown := set(only or ()) - set(work.VERBS):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tonedown.cli import shared
-from tonedown.errors import InputError, require
+from tonedown.errors import InputError
 from tonedown.steering.identities import IDENTITIES
 from tonedown.text.sources import Source
 
@@ -52,7 +52,6 @@ def prompt(
     precision: shared.Precision = None,
 ) -> None:
     """Tune a soft prompt on toxic texts and their civil references."""
-    require("train", "accelerate")
     from tonedown.text.pairs import read_pairs
     from tonedown.training.schedule import Schedule
 
@@ -96,7 +95,6 @@ def rewriter(
     precision: shared.Precision = None,
 ) -> None:
     """Teach the default rewriter your own pairs, or a new language."""
-    require("train", "accelerate")
     from tonedown.text.pairs import read_pairs
     from tonedown.training.schedule import Schedule
 
@@ -140,7 +138,6 @@ def scorer(
     precision: shared.Precision = None,
 ) -> None:
     """Tune the scorer on your own labelled texts."""
-    require("train", "accelerate")
     from tonedown.scoring.labelled import read_labelled
     from tonedown.training.schedule import Schedule
 
@@ -182,7 +179,6 @@ def graft(
     precision: shared.Precision = None,
 ) -> None:
     """Give a frozen causal model Backpack senses."""
-    require("train", "accelerate")
     from tonedown.training.schedule import Schedule
 
     schedule = Schedule(steps, batch_size, learning_rate, validate_every, seed=seed)
@@ -226,7 +222,6 @@ def steer(
     precision: shared.Precision = None,
 ) -> None:
     """Learn an edit of the senses that lowers toxicity. Mix provoking prompts with ordinary ones."""
-    require("train", "accelerate")
     from tonedown.text.tables import read_lines
     from tonedown.training.schedule import Schedule
 

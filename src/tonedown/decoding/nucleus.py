@@ -8,17 +8,32 @@ import torch
 from torch import Tensor
 
 _BLOCK = 256
+_CPU_LOGITS = 2**19  # at a time: few enough to stay in cache, and for their memory to be reused
 
 
-def draw(logits: Tensor, top_p: float, seeds: Sequence[Sequence[int]]) -> list[int]:
+def draw(
+    logits: Tensor, top_p: float, seeds: Sequence[Sequence[int]], bias: Tensor | None = None, temperature: float = 1.0
+) -> list[int]:
     """A token for each row, from the fewest likeliest tokens whose share reaches `top_p`.
 
     A token is in that set if those likelier than it hold less than `top_p`. So draw from all, and where the draw is
     outside, strike out everything that is no likelier and draw again. Nine draws in ten stand at top-p 0.9.
     """
+    step = max(1, _CPU_LOGITS // logits.shape[1]) if logits.is_cpu else len(logits)
+    parts = (slice(first, first + step) for first in range(0, len(logits), step))
+    return [token for part in parts for token in _draw(logits[part], top_p, seeds[part], bias, temperature)]
+
+
+def _draw(
+    logits: Tensor, top_p: float, seeds: Sequence[Sequence[int]], bias: Tensor | None, temperature: float
+) -> list[int]:
     rows, size = logits.shape
     mass = torch.empty(rows, size + -size % _BLOCK, device=logits.device)
     mass[:, :size], mass[:, size:] = logits, -torch.inf
+    if bias is not None:
+        mass[:, :size] += bias[:size]
+    if temperature != 1:
+        mass /= temperature
     mass = mass.softmax(1)
     tokens = torch.empty(rows, dtype=torch.long, device=logits.device)
     pending = torch.arange(rows, device=logits.device)

@@ -62,9 +62,7 @@ class Sampler:
 
     def _choose(self, logits: Tensor, seeds: list[tuple[int, ...]]) -> list[int]:
         logits = logits[:, : self.causal.size]  # a padded vocabulary has logits with no text
-        if self.bias is not None:
-            logits = logits + self.bias[: logits.shape[1]]
-        return draw(logits if self.temperature == 1 else logits.float() / self.temperature, self.top_p, seeds)
+        return draw(logits, self.top_p, seeds, self.bias, self.temperature)
 
 
 def _batches(samples: Sequence[Sample]) -> Iterator[list[int]]:

@@ -76,9 +76,17 @@ def find_pack(name: str | Path, revision: str | None = None) -> Path:
     return locate(str(name), revision)
 
 
+def split_label(name: str | Path) -> tuple[str | Path, str | None]:
+    """`MODEL#LABEL` names the label to read from a classifier."""
+    if isinstance(name, Path) or "#" not in name or Path(name).exists():
+        return name, None
+    model, label = name.rsplit("#", 1)
+    return model, label
+
+
 def version_of(name: str) -> str:
     """The name of a pack or a classifier, and a digest that changes when it does."""
-    folder = find_pack(name if Path(name).exists() else name.partition("#")[0])
+    folder = find_pack(split_label(name)[0])
     if (folder / MANIFEST).exists():
         data = json.dumps((folder / MANIFEST).read_text(encoding="utf-8-sig")).encode()
     else:

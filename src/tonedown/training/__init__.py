@@ -1,1 +1,5 @@
 """The one training loop."""
+
+from tonedown.errors import require
+
+require("train", "accelerate")
