@@ -6,7 +6,6 @@ the first token of each edit several times, and sees fewer rows of plain swearin
 
 import argparse
 import random
-from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -26,12 +25,6 @@ EDIT_WEIGHT = 4.0
 
 
 class EditsFirst(PromptTask):
-    first: Tensor
-
-    def finish(self, batches: Sequence[list[Encoded]]) -> None:
-        """Ends halfway between the stages: on held-out rows the second alone changes too much."""
-        self.vectors.data.lerp_(self.first.to(self.vectors.device), 0.5)
-
     def forward(self, batch: list[Encoded]) -> Tensor:
         weights: list[float] = []
         for example in batch:
@@ -54,7 +47,7 @@ if __name__ == "__main__":
     train = [pair for pair in train if not SWEARING.search(pair.text) or rng.random() < 0.4]
     model = CausalModel.from_pretrained(first.backbone.id, training_runtime(None, None), training=True)
     task = EditsFirst(PromptLayout(model, Template.parse(first.settings["template"])), ["en"], seed=0)
-    task.first = first.weights["vectors"]
-    task.vectors.data.copy_(task.first)
-    schedule = Schedule(300, 16, 0.012, validate_every=300, warmup_share=0.05)
+    task.vectors.data.copy_(first.weights["vectors"])
+    # It ends halfway between the stages: on held-out rows the second alone changes too much.
+    schedule = Schedule(300, 16, 0.012, validate_every=300, warmup_share=0.05, pull_back=0.5)
     fit(task, list(map(task.encode, train)), list(map(task.encode, valid)), schedule, args.out)

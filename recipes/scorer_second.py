@@ -5,7 +5,6 @@ with their toxic sentences cut out, the clean rows that it gets most wrong, long
 """
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -20,19 +19,6 @@ from tonedown.scoring.network import Network
 from tonedown.scoring.task import ScoringTask
 from tonedown.training.loop import fit, training_runtime
 from tonedown.training.schedule import Schedule
-
-
-class Halfway(ScoringTask):
-    """Ends on the mean of the two stages' weights: on held-out rows the second alone misses too many mild insults."""
-
-    def __init__(self, network: Network) -> None:
-        super().__init__(network, "scorer", {"languages": LANGUAGES})
-        self.first = {name: weight.detach().clone() for name, weight in self.trainable().items()}
-
-    def finish(self, batches: Sequence[list[Labelled]]) -> None:
-        for name, weight in self.trainable().items():
-            weight.data.lerp_(self.first[name], 0.5)
-        super().finish(batches)
 
 
 def additions(mix: Mixture, scorer: Scorer) -> None:
@@ -74,5 +60,6 @@ if __name__ == "__main__":
     train = [row for row in mix.train if key(row.text) not in held]
     torch.manual_seed(0)
     network = Network.from_pack(Pack.load(args.first, "scorer")).for_training(training_runtime(None, None))
-    schedule = Schedule(len(train) // BATCH, BATCH, 6e-4, validate_every=400, warmup_share=0.05, keep_last=True)
-    fit(Halfway(network), train, mix.valid, schedule, args.out)
+    # It ends on the mean of the two stages: on held-out rows the second alone misses too many mild insults.
+    schedule = Schedule(len(train) // BATCH, BATCH, 6e-4, 400, warmup_share=0.05, keep_last=True, pull_back=0.5)
+    fit(ScoringTask(network, "scorer", {"languages": LANGUAGES}), train, mix.valid, schedule, args.out)

@@ -1,6 +1,7 @@
 import itertools
 import math
 import random
+import re
 
 import pytest
 import torch
@@ -118,6 +119,13 @@ def test_a_fill_sees_only_its_own_sentence_and_past(editor):
 def test_an_editor_learns_to_delete_and_to_replace(editor):
     results = Rewriter.from_pretrained(editor, precision="float32")(["Damn fox", "dumb cat"], check=False)
     assert [result.output for result in results] == ["Fox", "odd cat"]
+
+
+def test_a_fill_is_never_a_made_up_word(editor):
+    """Spelled a letter at a time, "odd" could as well come out as "od" or "dodo"."""
+    [proposals] = Rewriter.from_pretrained(editor, precision="float32").engines[0].engine.propose(["dumb cat"], 10)
+    assert "odd cat" in proposals
+    assert {word for text in proposals for word in re.findall(r"\w+", text)} <= {"odd", "dumb", "cat"}
 
 
 def test_training_goes_on_from_a_pack(editor, tmp_path, run):

@@ -84,6 +84,11 @@ def test_a_decline_gives_its_reason(text, reason):
     assert re.search(reason, result.reason)
 
 
+def test_a_few_words_are_taken_to_be_in_the_language_of_their_post():
+    text = "I have read the whole manual twice. Das damn Auto."
+    assert rewriter()(text).output == text.replace("damn ", "")
+
+
 def test_each_language_goes_to_its_own_pack():
     result = rewriter(Scripted(), Scripted(language="ru"))("The damn build fails. Этот чёртов насос опять сломался.")
     assert result.output == "The build fails. Этот насос опять сломался."
@@ -121,6 +126,17 @@ def test_a_failed_candidate_leads_to_a_wider_search():
     assert (result.output, result.alternatives) == ("The slow build fails.", ["The build fails."])
 
 
+def test_a_candidate_that_is_toxic_only_in_its_post_gives_way_to_the_next(monkeypatch):
+    monkeypatch.setitem(globals(), "RUDE", re.compile(r"damn|Look\. The slow"))
+    result = rewriter(Scripted("The slow build fails.", "The build fails."))("Look. The damn build fails.")
+    assert (result.output, result.alternatives) == ("Look. The build fails.", [])
+
+
+def test_a_sentence_of_one_word_and_abuse_goes_as_the_last_resort(monkeypatch):
+    monkeypatch.setitem(globals(), "RUDE", re.compile(r"idiot|work\. Author"))
+    assert rewriter(Scripted("Author, you erred."))("Fine work. Author, you idiot.").output == "Fine work."
+
+
 def test_text_that_failed_is_never_returned():
     result = rewriter(Scripted("The idiot build fails."))("The damn build fails.")
     assert (result.output, result.reason.endswith("is still toxic")) == (None, True)
@@ -129,7 +145,7 @@ def test_text_that_failed_is_never_returned():
 def test_the_wider_search_is_capped_for_a_post():
     engine = Scripted("The idiot build fails.")
     rewriter(engine)("The damn build fails. " * 30)
-    assert sum(rows for rows, count in engine.calls if count > 1) <= MOST_SEARCHES
+    assert sum(rows for rows, count in engine.calls if count == 10) == MOST_SEARCHES
 
 
 def test_without_checks_the_decoded_text_comes_back():

@@ -1,7 +1,8 @@
 """Search for civil versions of toxic sentences, and check each one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tonedown.rewriting.edits import apply, word_edits
 from tonedown.rewriting.engines import Engine
@@ -12,7 +13,7 @@ from tonedown.scoring.results import Score
 from tonedown.scoring.scorer import Scorer
 from tonedown.text.segments import overlapping, protected
 
-_MOST_TOXIC = 0.4  # under the threshold, so that a sentence stays clean in its post and in any batch
+_MOST_TOXIC = 0.3  # well under the threshold: on held-out rows, about half of the candidates above it were still rude
 _FLUENT, _FLUENCY_LOSS = 0.5, 0.15  # a sentence must read well, or hardly worse than its author's
 _NEAR = 4  # characters between an edit and a span: an article and its spaces
 
@@ -29,7 +30,18 @@ class Sentence:
     def text(self) -> str:
         return self.score.text
 
-    def variants(self, proposal: str) -> list[str]:
+    def untried(self, proposals: Sequence[str]) -> Iterator[str]:
+        """The new candidates that keep the meaning, which is the cheapest check."""
+        seen = {*self.faults, *self.passed}
+        for output in (output for proposal in proposals for output in self._variants(proposal)):
+            if output not in seen:
+                seen.add(output)
+                if fault := self.meaning.fault(output):
+                    self.faults[output] = fault
+                else:
+                    yield output
+
+    def _variants(self, proposal: str) -> list[str]:
         """The proposal's changes at the toxic words alone, then all of them. Protected stretches keep their text."""
         stretches = protected(self.text)
         edits = [edit for edit in word_edits(self.text, proposal) if not overlapping(stretches, edit.start, edit.end)]
@@ -54,20 +66,27 @@ class Checker:
     def __init__(self, scorer: Scorer, fluency: Fluency) -> None:
         self.scorer, self.fluency = scorer, fluency
 
-    def search(self, engine: Engine, sentences: Sequence[Sentence], count: int, *, longest_first: bool = False) -> None:
-        """Add to each sentence's `passed` and `faults`. The cheapest checks come first."""
-        trials: list[tuple[Sentence, str]] = []
+    def search(
+        self, engine: Engine, sentences: Sequence[Sentence], count: int, wanted: int, *, longest_first: bool = False
+    ) -> None:
+        """Add to each sentence's `passed` and `faults`. Candidates are tried a few at a time, until `wanted` pass."""
         found = engine.propose([each.text for each in sentences], count, [each.score.spans for each in sentences])
-        for sentence, proposals in zip(sentences, found, strict=True):
-            ordered = sorted(proposals, key=len)[::-1] if longest_first else proposals
-            for output in dict.fromkeys(output for proposal in ordered for output in sentence.variants(proposal)):
-                if output in sentence.faults or output in sentence.passed:
-                    continue
-                if fault := sentence.meaning.fault(output):
-                    sentence.faults[output] = fault
-                else:
-                    trials.append((sentence, output))
-        verdicts = self.scorer.model.judge([output for _, output in trials], _MOST_TOXIC) if trials else []
+        queues = [
+            (sentence, sentence.untried(sorted(proposals, key=len)[::-1] if longest_first else proposals))
+            for sentence, proposals in zip(sentences, found, strict=True)
+        ]
+        size = wanted
+        while trials := [
+            (sentence, output)
+            for sentence, queue in queues
+            if len(sentence.passed) < wanted
+            for output in islice(queue, size)
+        ]:
+            self._try(trials)
+            size *= 3
+
+    def _try(self, trials: Sequence[tuple[Sentence, str]]) -> None:
+        verdicts = self.scorer.model.judge([output for _, output in trials], _MOST_TOXIC)
         civil = []
         for (sentence, output), verdict in zip(trials, verdicts, strict=True):
             if verdict.probability < _MOST_TOXIC:

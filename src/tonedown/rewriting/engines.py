@@ -36,8 +36,9 @@ class LazyEngine:
     def engine(self) -> Engine:
         if self.pack.kind == "editor":
             from tonedown.rewriting.editor.engine import EditorEngine
+            from tonedown.rewriting.editor.network import Editor
 
-            return EditorEngine.load(self.pack, self.device, self.precision)
+            return EditorEngine(Editor.load(self.pack, self.device, self.precision))
         from tonedown.rewriting.prompt_engine import PromptEngine
 
         return PromptEngine.load(self.pack, self.device, self.precision)

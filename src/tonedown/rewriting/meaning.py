@@ -61,6 +61,11 @@ class Meaning:
     def is_empty(self) -> bool:
         return not (self.words or self.required)
 
+    @property
+    def is_slight(self) -> bool:
+        """One word at most, such as a form of address."""
+        return self.words.total() < 2 and not self.required
+
     def fault(self, output: str) -> str | None:
         """Why `output` does not say the same, if it does not."""
         facts, words = self._facts(output) | _stretches(output), Counter(content(output))

@@ -1,44 +1,25 @@
 """Checked rewriting: leave clean text alone, mend each toxic sentence, and decline what cannot be mended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from tonedown.rewriting.candidates import Checker, Sentence
-from tonedown.rewriting.edits import apply, exact_edits
+from tonedown.rewriting.edits import apply
 from tonedown.rewriting.engines import LazyEngine, first_speaker
 from tonedown.rewriting.meaning import Meaning, content
 from tonedown.rewriting.options import Options
+from tonedown.rewriting.post import Post
 from tonedown.rewriting.results import Edit, Rewrite
 from tonedown.scoring.results import Score
 from tonedown.scoring.scorer import THRESHOLD
 from tonedown.text.segments import overlapping, protected, sentences
 
 MOST_SENTENCES, MOST_SEARCHES = 100, 10  # for a post: toxic sentences, and those that may get the harder search
+_NARROW = 3  # a search of this width mends most sentences that the first candidate did not
+_FEW_WORDS = 4  # too few to be sure of an odd language, so the post's own is taken
 _TOLERANCE = 0.02  # an output must stay clean in whatever batch it is scored next
 # A slur used in passing lifts identity_attack too, so its bar is higher.
 _REFUSED = [("threat", 0.7, "it is a threat"), ("identity_attack", 0.9, "it attacks a group")]
-
-
-@dataclass
-class _Post:
-    score: Score
-    toxic: list[Sentence] = field(default_factory=list)
-    reason: str | None = None
-
-    def edits(self, choice: int) -> list[Edit]:
-        """With each sentence's best candidate but `choice`. A sentence of nothing but abuse goes, with its space."""
-        text = self.score.text
-        edits: list[Edit] = []
-        for sentence in self.toxic:
-            start, end = sentence.start, sentence.start + len(sentence.text)
-            if sentence.passed:
-                edits += exact_edits(sentence.text, sentence.passed[min(choice, len(sentence.passed) - 1)], start)
-            elif text[end : end + 1] == " ":
-                edits.append(Edit(start, end + 1, ""))
-            else:
-                spaced = text[start - 1 : start] == " " and not (edits and edits[-1].end == start)
-                edits.append(Edit(start - spaced, end, ""))
-        return edits
 
 
 class Pipeline:
@@ -48,7 +29,7 @@ class Pipeline:
     def __call__(self, texts: list[str]) -> list[Rewrite]:
         scorer = self.checker.scorer
         posts = {  # a clean text needs no language, and most texts are clean
-            at: _Post(scorer.describe(texts[at], verdict, THRESHOLD))
+            at: Post(scorer.describe(texts[at], verdict, THRESHOLD))
             for at, verdict in enumerate(scorer.model.judge(texts, THRESHOLD))
             if verdict.probability >= THRESHOLD
         }
@@ -56,27 +37,31 @@ class Pipeline:
         self._find_sentences(toxic)
         for post in toxic:
             post.reason = self._refusal(post)
-        self._search([post for post in toxic if post.reason is None])
-        results = iter(self._finish(toxic))
-        return [next(results) if at in posts else Rewrite(text, "clean", text) for at, text in enumerate(texts)]
+        results: dict[int, Rewrite] = {}
+        # A candidate that is clean alone may not be in its post, which then gets a few more to choose from.
+        for wanted in (1 + self.options.alternatives, 1 + self.options.alternatives + _NARROW):
+            self._search([post for post in posts.values() if post.reason is None], wanted)
+            results.update(zip(posts, self._finish(list(posts.values()), wanted), strict=True))
+            posts = {at: post for at, post in posts.items() if results[at].output is None and post.reason is None}
+        return [results.get(at) or Rewrite(text, "clean", text) for at, text in enumerate(texts)]
 
     def _engine(self, sentence: Sentence) -> LazyEngine | None:
         return first_speaker(self.engines, sentence.score.language)
 
-    def _find_sentences(self, posts: Sequence[_Post]) -> None:
+    def _find_sentences(self, posts: Sequence[Post]) -> None:
         texts = [post.score.text for post in posts]
         parts = [[(start, text[start:end]) for start, end in sentences(text, protected(text))] for text in texts]
         scores = {post.score.text: post.score for post in posts}
         fresh = list({text: None for part in parts for _, text in part if text not in scores})
         scores.update(zip(fresh, self.checker.scorer(fresh), strict=True))
         for post, part in zip(posts, parts, strict=True):
-            post.toxic = [
-                Sentence(start, score, Meaning(text, score.spans, score.language))
-                for start, text in part
-                if (score := scores[text]).toxic
-            ]
+            for start, text in part:
+                if (score := scores[text]).toxic:
+                    if len(text.split()) <= _FEW_WORDS and not first_speaker(self.engines, score.language):
+                        score = replace(score, language=post.score.language)
+                    post.toxic.append(Sentence(start, score, Meaning(text, score.spans, score.language)))
 
-    def _refusal(self, post: _Post) -> str | None:
+    def _refusal(self, post: Post) -> str | None:
         if len(post.toxic) > MOST_SENTENCES:
             return f"it has more than {MOST_SENTENCES} toxic sentences"
         if not post.toxic:
@@ -99,36 +84,35 @@ class Pipeline:
             return "it is abuse with nothing neutral to keep"
         return None
 
-    def _search(self, posts: Sequence[_Post]) -> None:
+    def _search(self, posts: Sequence[Post], wanted: int) -> None:
         options = self.options
+        longest_first = options.decoding == "beam-longest"
 
-        def unsolved(post: _Post) -> list[Sentence]:
-            return [
-                each for each in post.toxic if len(each.passed) <= options.alternatives and not each.meaning.is_empty
-            ]
+        def unsolved(post: Post) -> list[Sentence]:
+            return [each for each in post.toxic if len(each.passed) < wanted and not each.meaning.is_empty]
 
         def run(wanting: list[Sentence], count: int) -> None:
             for lazy in self.engines:
                 if own := [sentence for sentence in wanting if self._engine(sentence) is lazy]:
-                    self.checker.search(lazy.engine, own, count, longest_first=options.decoding == "beam-longest")
+                    self.checker.search(lazy.engine, own, count, wanted, longest_first=longest_first)
 
         if options.decoding == "greedy":
             run([sentence for post in posts for sentence in unsolved(post)], 1)
         most = MOST_SEARCHES if options.decoding == "greedy" else MOST_SENTENCES
         neediest = [sorted(unsolved(post), key=lambda sentence: len(sentence.passed))[:most] for post in posts]
-        run([sentence for part in neediest for sentence in part], max(options.beams, options.alternatives + 1))
+        wanting, widest = [sentence for part in neediest for sentence in part], max(options.beams, wanted)
+        if options.decoding == "greedy" and wanted < _NARROW < widest:
+            run(wanting, _NARROW)
+        run([sentence for sentence in wanting if len(sentence.passed) < wanted], widest)
         for post in posts:
             if failed := next((each for each in unsolved(post) if not each.passed), None):
                 fault = next(iter(failed.faults.values()), "changes nothing")
                 post.reason = f"no rewrite of {_quoted(failed.text)} passed the checks; the likeliest {fault}"
 
-    def _finish(self, posts: Sequence[_Post]) -> list[Rewrite]:
+    def _finish(self, posts: Sequence[Post], choices: int) -> list[Rewrite]:
         """Score each whole output again: what is left in a quotation, in code or across sentences declines the post."""
-        choices = range(1 + self.options.alternatives)
-        drafts = [
-            {} if post.reason else {apply(post.score.text, edits): edits for edits in map(post.edits, choices)}
-            for post in posts
-        ]
+        last = choices > 1 + self.options.alternatives
+        drafts = [{} if post.reason else post.drafts(choices, last=last) for post in posts]
         # A post that is one sentence was scored as a candidate.
         passed = {output for post in posts for sentence in post.toxic for output in sentence.passed}
         fresh = [output for draft in drafts for output in draft if output not in passed]
@@ -136,7 +120,7 @@ class Pipeline:
         toxic = {score.text: score for score in scores if score.toxic}
         results = []
         for post, draft in zip(posts, drafts, strict=True):
-            if outputs := [output for output in draft if output not in toxic]:
+            if outputs := [output for output in draft if output not in toxic][: 1 + self.options.alternatives]:
                 results.append(Rewrite(post.score.text, "rewritten", outputs[0], None, draft[outputs[0]], outputs[1:]))
             else:
                 results.append(

@@ -5,6 +5,9 @@ It reads the Hub's files directly: importing transformers would double the start
 
 import json
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tonedown.errors import ModelError, first_line
+from tonedown.runtime.calibrated import Calibrated, feed_forward
 from tonedown.runtime.grid import Layout
 from tonedown.runtime.hub import read_weights
 
@@ -47,12 +51,24 @@ class Layer(nn.Module):
         self.qkv = linear("attention.self.query", "attention.self.key", "attention.self.value")
         self.mix = linear("attention.output.dense")
         self.widen, self.narrow = linear("intermediate.dense"), linear("output.dense")
+        self.activation: nn.Module = nn.GELU()
         self.first_norm = _norm(weights, prefix + "attention.output.LayerNorm", epsilon)
         self.second_norm = _norm(weights, prefix + "output.LayerNorm", epsilon)
 
     def forward(self, x: Tensor, grid: Layout) -> Tensor:
         x = self.first_norm(self.mix(grid.attend(self.qkv(x), self.heads)).add_(x))
-        return self.second_norm(self.narrow(F.gelu(self.widen(x))).add_(x))
+        return self.second_norm(self.narrow(self.activation(self.widen(x))).add_(x))
+
+    def products(self) -> list[Any]:
+        return [self.qkv, self.mix, self.widen, self.narrow]
+
+    def quantise(self, ranges: Tensor) -> None:
+        """`ranges` holds the lowest and the highest value of each input of each product."""
+        qkv, mix, widen, narrow = self.products()
+        parts = ranges.split([product.in_features for product in self.products()], 1)
+        self.qkv, self.mix = Calibrated(qkv.weight, qkv.bias, parts[0]), Calibrated(mix.weight, mix.bias, parts[1])
+        self.widen, self.narrow = feed_forward(widen, narrow, parts[2], parts[3][1])
+        self.activation = nn.Identity()
 
 
 class Encoder(nn.Module):
@@ -68,7 +84,9 @@ class Encoder(nn.Module):
         self.landmarks = [self.words, weights["encoder.layer.0.output.dense.weight"]]
         self.norm = _norm(weights, "embeddings.LayerNorm", epsilon)
         depth = min(layers or config["num_hidden_layers"], config["num_hidden_layers"])
-        self.layers = nn.ModuleList(Layer(weights, f"encoder.layer.{index}.", heads, epsilon) for index in range(depth))
+        self.layers: Any = nn.ModuleList(
+            Layer(weights, f"encoder.layer.{index}.", heads, epsilon) for index in range(depth)
+        )
         self.word_head = {name: tensor for name, tensor in weights.items() if name.startswith("lm_head.")}
         self.requires_grad_(False)
 
@@ -83,6 +101,25 @@ class Encoder(nn.Module):
             for name, child in layer.named_children():
                 if isinstance(child, Adapted):
                     setattr(layer, name, child.merged())
+
+    def measure_ranges(self, passes: Iterable[object]) -> Tensor:
+        """What each layer's `quantise` needs, from the passes that are made as `passes` is read."""
+        seen: dict[nn.Module, list[Tensor]] = defaultdict(list)
+
+        def note(product: nn.Module, inputs: tuple[Tensor]) -> None:
+            seen[product] += inputs[0].aminmax(dim=0)
+
+        with ExitStack() as hooks, torch.no_grad():
+            for layer in self.layers:
+                for product in layer.products():
+                    hooks.enter_context(product.register_forward_pre_hook(note))
+            list(passes)
+        extremes = [torch.cat([torch.stack(seen[each]) for each in layer.products()], 1) for layer in self.layers]
+        return torch.stack(torch.stack(extremes).aminmax(dim=1), 1).half().cpu()
+
+    def quantise(self, ranges: Tensor) -> None:
+        for layer, own in zip(self.layers, ranges.float(), strict=True):
+            layer.quantise(own)
 
     def forward(self, tokens: Tensor, grid: Layout, extra: Tensor | None = None) -> Tensor:
         """The final state of each token. `extra` is added to the normalised embeddings."""

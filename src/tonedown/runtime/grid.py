@@ -24,15 +24,21 @@ def round_up(size: int) -> int:
     return -size % (4 if size < 64 else 16 if size < 512 else 64)
 
 
+def _real(ends: list[int], device: torch.device) -> Tensor:
+    return torch.arange(ends[0], device=device) < torch.tensor(ends, device=device).view(-1, 1, 1, 1)
+
+
 class Grid:
     """Rows laid end to end, in groups of like length. Only a group is padded, and attention runs a group at a time."""
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         groups: list[list[int]] = []
-        waste = 0
+        # Padding that costs about as much as one more attention call. With none, a row's sums are the same to the last
+        # bit in any batch, and that matters because rounding to int8 magnifies the least difference.
+        waste, most = 0, 0 if device.type == "cpu" and not torch.is_grad_enabled() else 24
         for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
             waste += lengths[groups[-1][0]] - lengths[row] if groups else 0
-            if not groups or waste > 24:  # padding that costs about as much as one more attention call
+            if not groups or waste > most:
                 groups.append([])
                 waste = 0
             groups[-1].append(row)
@@ -44,8 +50,8 @@ class Grid:
             for row in rows:
                 self.starts[row] = self.size
                 self.size += width
-            ends = torch.tensor([lengths[row] for row in rows], device=device).view(-1, 1, 1, 1)
-            self.masks.append(None if lengths[rows[-1]] == width else torch.arange(width, device=device) < ends)
+            ends = [lengths[row] for row in rows]
+            self.masks.append(None if ends[-1] == width else _real(ends, device))
         self.tail = round_up(self.size)
         counts = torch.tensor(lengths)
         self.rows = torch.repeat_interleave(counts)

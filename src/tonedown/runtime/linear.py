@@ -15,37 +15,50 @@ class PackedLinear(nn.Module):
         self.offset = None if bias is None else bias.to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.offset, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise.default(x, self.packed, self.offset, "none", [], "")
+
+
+class Int8Weights(nn.Module):
+    """Multiplies `levels - zero` by weights that are quantised by output.
+
+    Levels are unsigned: for signed ones oneDNN may pick a kernel that is 1,000 times slower.
+    """
+
+    def __init__(
+        self, weight: Tensor, zero: int, bias: Tensor | float = 0.0, dtype: torch.dtype = torch.float32
+    ) -> None:
+        super().__init__()
+        scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp_min(1e-12) / 127
+        levels = (weight / scales[:, None]).round_()
+        packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), [_TYPICAL_ROWS, weight.shape[1]])
+        offset = bias - zero * scales * levels.sum(1)
+        self.operands, self.dtype = (1.0, 0, packed, scales, torch.zeros(len(weight), dtype=torch.long), offset), dtype
+
+    def forward(self, levels: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise.default(levels, *self.operands, 1.0, 0, self.dtype, "none", [], "")
+
+    def gelu(self, levels: Tensor, step: float, zero: int) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise.default(levels, *self.operands, step, zero, None, "gelu", [], "none")
 
 
 class Int8Linear(nn.Module):
-    """Weights are quantised by output and activations by row, so no token depends on its neighbours."""
+    """Needs no calibration: activations are quantised by row, so no token depends on its neighbours."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
-        self.scales = weight.abs().amax(1).float().clamp_min(1e-12) / 127
-        levels = (weight / self.scales[:, None]).round_().to(torch.int8).contiguous()
-        self.packed = torch.ops.onednn.qlinear_prepack(levels, [_TYPICAL_ROWS, weight.shape[1]])
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.weights = Int8Weights(weight / 127, 128, dtype=dtype)
         self.offset = torch.zeros(len(weight), dtype=dtype) if bias is None else bias.to(dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         peak = x.abs().amax(-1, keepdim=True).clamp_min_(1e-12)
-        # Unsigned input, centred on 128: for signed input oneDNN may pick a kernel that is 1,000 times slower.
-        levels = x.to(torch.float32, copy=True).mul_(127 / peak.float()).add_(128.5).to(torch.int16).to(torch.uint8)
-        y = torch.ops.onednn.qlinear_pointwise(
-            levels, 1 / 127, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, x.dtype, "none", [], ""
-        )
+        y = self.weights(x.to(torch.float32, copy=True).mul_(127 / peak.float()).add_(128.5).short().byte())
         return torch.addcmul(self.offset, y, peak, out=y)
 
 
 def freeze_for_inference(model: nn.Module, runtime: Runtime) -> None:
-    """Move `model` to its runtime and, on x86, swap each linear layer for a packed one. No gradient flows after."""
+    """Move `model` to its runtime and pack its linear layers. No gradient flows after."""
     model.eval().requires_grad_(False)
-    if runtime.device.type == "cpu" and torch.cpu.get_capabilities().get("avx2"):
-        emulated = runtime.dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported()
-        if not emulated:
-            _swap(model, Int8Linear if runtime.precision == "int8" else PackedLinear, runtime.dtype)
+    pack_linears(model, runtime)
     place(model, runtime)
 
 
@@ -57,12 +70,18 @@ def place(model: nn.Module, runtime: Runtime) -> None:
     model.to(runtime.device)
 
 
-def _swap(parent: nn.Module, kind: type[PackedLinear | Int8Linear], dtype: torch.dtype) -> None:
+def pack_linears(parent: nn.Module, runtime: Runtime, *, deep: bool = True) -> None:
+    """On x86, and in a format that the processor does not have to emulate."""
+    if runtime.device.type != "cpu" or not torch.cpu.get_capabilities().get("avx2"):
+        return
+    if runtime.dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return
+    kind = Int8Linear if runtime.precision == "int8" else PackedLinear
     for name, child in parent.named_children():
         transposed = type(child).__name__ == "Conv1D"  # GPT-2 stores (in, out)
         if transposed or type(child) is nn.Linear:
             weights = child.state_dict()
             weight = weights["weight"].T if transposed else weights["weight"]
-            setattr(parent, name, kind(weight, weights.get("bias"), dtype))
-        else:
-            _swap(child, kind, dtype)
+            setattr(parent, name, kind(weight, weights.get("bias"), runtime.dtype))
+        elif deep:
+            pack_linears(child, runtime)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from tonedown.packs.pack import MANIFEST, Pack, find_pack
+from tonedown.packs.pack import MANIFEST, Pack, find_pack, split_label
 from tonedown.runtime.device import Runtime
 from tonedown.scoring.packed import PackedModel
 from tonedown.scoring.results import Verdict
@@ -17,13 +17,10 @@ class Model(Protocol):
 
 
 def load_model(name: str | Path, kind: str, device: str | None, precision: str | None) -> Model:
-    """`MODEL#LABEL` names the label to read from a classifier."""
-    label = None
-    if isinstance(name, str) and "#" in name and not Path(name).exists():
-        name, label = name.rsplit("#", 1)
-    folder, runtime = find_pack(name), Runtime.choose(device, precision)
+    name, label = split_label(name)
+    folder = find_pack(name)
     if (folder / "config.json").exists() and not (folder / MANIFEST).exists():
         from tonedown.scoring.classifier import Classifier
 
-        return Classifier.load(folder, runtime, kind, label)
-    return PackedModel(Pack.load(folder, kind), runtime)
+        return Classifier.load(folder, Runtime.choose(device, precision), kind, label)
+    return PackedModel(Pack.load(folder, kind), device, precision)

@@ -7,7 +7,6 @@ import torch
 from numpy.typing import NDArray
 
 from tonedown.packs.pack import Pack
-from tonedown.runtime.device import Runtime
 from tonedown.scoring.labelled import LABELS
 from tonedown.scoring.network import Network
 from tonedown.scoring.reader import Reading
@@ -17,8 +16,8 @@ _MARKED = 0.35  # chosen on held-out training posts
 
 
 class PackedModel:
-    def __init__(self, pack: Pack, runtime: Runtime) -> None:
-        self.network = Network.from_pack(pack).for_inference(runtime)
+    def __init__(self, pack: Pack, device: str | None, precision: str | None) -> None:
+        self.network = Network.load(pack, device, precision)
         self.scale, self.shift = pack.settings["calibration"]
         self.languages: dict[str, list[str]] | None = pack.settings["languages"] or None
 

@@ -62,6 +62,9 @@ class ScoringTask(Task[Labelled]):
         scale, shift = line.tolist()
         self.settings["calibration"] = [round(max(scale, 0.1), 4), round(shift, 4)]
 
+    def measure(self, batches: Sequence[list[Labelled]]) -> None:
+        self.network.ranges = self.network.encoder.measure_ranges(map(self, batches))
+
     def pack(self) -> Pack:
         card = f"# {self.kind.capitalize()} pack for {self.network.backbone.id}\n"
         return self.network.to_pack(self.kind, self.settings, card)

@@ -17,7 +17,7 @@ from tonedown.runtime.device import Runtime
 from tonedown.runtime.encoder import Encoder
 from tonedown.runtime.grid import Grid
 from tonedown.runtime.hub import locate
-from tonedown.runtime.linear import freeze_for_inference, place
+from tonedown.runtime.linear import freeze_for_inference, pack_linears, place
 from tonedown.scoring.reader import Reader, Unit
 
 _CPU_TOKENS, _OTHER_TOKENS = 1536, 32768  # in a batch; on a CPU, few enough for a layer's activations to stay in cache
@@ -58,6 +58,7 @@ class Trunk(nn.Module):
         self.grams = nn.Parameter(torch.zeros(shape.buckets, _GRAM_WIDTH))
         self.spelling = nn.Linear(_GRAM_WIDTH, self.encoder.width, bias=False)
         self.hidden = nn.Linear(self.encoder.width + _GRAM_WIDTH, _HEAD_WIDTH)
+        self.ranges: Tensor | None = None  # of the encoder's activations; with them it keeps its quality in int8
 
     @classmethod
     def from_pack(cls, pack: Pack) -> Self:
@@ -72,18 +73,31 @@ class Trunk(nn.Module):
                 weight.data.copy_(pack.weights[name])
         return network
 
+    @classmethod
+    def load(cls, pack: Pack, device: str | None, precision: str | None) -> Self:
+        """For inference."""
+        runtime, network = Runtime.choose(device, precision, int8="ranges" in pack.weights), cls.from_pack(pack)
+        network.encoder.merge_adapters()
+        network.freeze(runtime, pack.weights.get("ranges") if runtime.precision == "int8" else None)
+        return network
+
+    def freeze(self, runtime: Runtime, ranges: Tensor | None) -> None:
+        if ranges is None:
+            freeze_for_inference(self.encoder, runtime)
+        else:
+            self.encoder.quantise(ranges)
+        # Packed, a product is the same to the last bit for any number of rows.
+        pack_linears(self, Runtime(runtime.device, "float32"), deep=False)
+        self.eval().requires_grad_(False).to(runtime.device)
+
     def to_pack(self, kind: str, settings: dict[str, Any], card: str) -> Pack:
         weights = {name: weight.detach().half() for name, weight in self.named_parameters() if weight.requires_grad}
+        weights |= {} if self.ranges is None else {"ranges": self.ranges}
         return Pack(kind, self.backbone, {"shape": asdict(self.shape), **settings}, weights, card)
 
     def for_training(self, runtime: Runtime) -> Self:
         place(self, runtime)
         return self
-
-    def for_inference(self, runtime: Runtime) -> Self:
-        self.encoder.merge_adapters()
-        freeze_for_inference(self.encoder, runtime)
-        return self.eval().requires_grad_(False).to(runtime.device)
 
     @property
     def device(self) -> torch.device:

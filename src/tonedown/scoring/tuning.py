@@ -53,7 +53,7 @@ def train_scorer(
 
 def _with_known(rows: Sequence[Labelled], pack: Pack, runtime: Runtime) -> list[Labelled]:
     """Fill in missing labels and spans with the base pack's own, so that tuning does not erase them."""
-    model = PackedModel(pack, runtime)
+    model = PackedModel(pack, str(runtime.device), runtime.precision)
     verdicts = each([row.text for row in rows], lambda texts: model.judge(texts, threshold=0.5))
     filled = []
     for row, verdict in zip(rows, verdicts, strict=True):

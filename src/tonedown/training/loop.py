@@ -19,11 +19,13 @@ from tonedown.errors import InputError
 from tonedown.packs.pack import Pack
 from tonedown.runtime.device import Runtime
 from tonedown.runtime.stages import digest
+from tonedown.text.batches import chunked
 from tonedown.text.files import refuse_existing
 from tonedown.training.checkpoint import Checkpoint
 from tonedown.training.schedule import Schedule
 
 Example = TypeVar("Example")
+_FEWEST_MEASURED, _MOST_MEASURED = 200, 600  # rows
 
 
 class Task(nn.Module, Generic[Example]):
@@ -44,6 +46,9 @@ class Task(nn.Module, Generic[Example]):
 
     def finish(self, batches: Sequence[list[Example]]) -> None:
         """A last look at the validation rows, with the best weights in place."""
+
+    def measure(self, batches: Sequence[list[Example]]) -> None:
+        """A last look at a sample of the training rows, if there are enough to stand for other texts."""
 
 
 def fit(task: Task[Example], train: Sequence[Example], valid: Sequence[Example], schedule: Schedule, out: Path) -> Pack:
@@ -75,14 +80,14 @@ def _fit(
     weights = task.trainable()
     groups = [{"params": [weight], "factor": task.rate_factor(name)} for name, weight in weights.items()]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    start = task.pack()
+    start, first = task.pack(), {name: weight.detach().clone() for name, weight in weights.items()}
     identity = digest(asdict(schedule), world, asdict(start.backbone), start.settings, train, valid)
     checkpoint = Checkpoint(checkpoint_of(out), identity, weights, optimizer)
     if not checkpoint.restore():
         refuse_existing(out)
     wrapped = accelerator.prepare_model(task)
     accelerator.wait_for_everyone()
-    held_out = [list(valid[index : index + schedule.batch_size]) for index in range(0, len(valid), schedule.batch_size)]
+    held_out = list(chunked(valid, schedule.batch_size))
     batches = islice(_batches(train, schedule), checkpoint.step * world + rank, None, world)
     console = Console(stderr=True, quiet=not leader, highlight=False)
     losses: list[float] = []
@@ -109,7 +114,11 @@ def _fit(
     if leader:
         checkpoint.use_best()
         with torch.no_grad():
+            for name, weight in weights.items():
+                weight.lerp_(first[name], schedule.pull_back)
             task.eval().finish(held_out)
+            if len(train) >= _FEWEST_MEASURED:
+                task.measure(list(islice(_batches(train, schedule), 1 + _MOST_MEASURED // schedule.batch_size)))
     pack = task.pack()
     pack = replace(pack, card=pack.card + _report(checkpoint, schedule, len(train), len(valid)))
     if leader:
@@ -146,8 +155,7 @@ def _batches(examples: Sequence[Example], schedule: Schedule) -> Iterator[list[E
     for epoch in count():
         order = list(examples)
         random.Random(f"{schedule.seed} {epoch}").shuffle(order)
-        for start in range(0, len(order), schedule.batch_size):
-            yield order[start : start + schedule.batch_size]
+        yield from chunked(order, schedule.batch_size)
 
 
 def _finite(loss: float, step: int) -> float:

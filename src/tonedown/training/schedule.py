@@ -14,6 +14,7 @@ class Schedule:
     warmup_share: float = 0.02
     seed: int = 0
     keep_last: bool = False  # and not the weights with the best validation loss
+    pull_back: float = 0.0  # at the end, this share of the way back to the starting weights
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size", "learning_rate", "validate_every"):

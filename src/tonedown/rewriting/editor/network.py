@@ -1,6 +1,7 @@
 """One encoder with two jobs: which units to change, and the next token of what replaces them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
@@ -19,6 +20,10 @@ from tonedown.scoring.trunk import Shape, Trunk, as_tensor, window_length
 
 LONGEST_FILL = 10  # tokens
 MARKS = 2  # logits that a unit changes: after a unit that stays, and after one that changes
+
+
+def words_of(fill: str) -> list[str]:
+    return re.findall(r"\w+", fill.lower())
 
 
 class Gap(NamedTuple):
@@ -66,31 +71,36 @@ class Editor(Trunk):
         )
         self.longest = len(self.encoder.positions) - LONGEST_FILL - 1  # tokens in a sentence
         self.vocabulary: list[int] = []
+        self.words: set[str] = set()
 
-    def use_vocabulary(self, tokens: Sequence[int]) -> None:
-        """Fills are spelled with the tokens of the training references alone: a twentieth of the backbone's."""
-        self.vocabulary = list(tokens)
+    def use_vocabulary(self, tokens: Iterable[int], words: Iterable[str]) -> None:
+        """Fills are made of the tokens and the words of those in training, so none is a made-up word."""
+        self.vocabulary, self.words = sorted({*self.vocabulary, *tokens}), {*self.words, *words}
         rows = (
             self.encoder.words[self.vocabulary].float(),
             self.encoder.word_head["lm_head.bias"][self.vocabulary].float(),
         )
         # Centred, which changes no probability and keeps the logits where bfloat16 is precise.
-        words = self.transform[-1]
-        words.weight, words.bias = (nn.Parameter(part - part.mean(0), False) for part in rows)
+        head = self.transform[-1]
+        head.weight, head.bias = (nn.Parameter(part - part.mean(0), False) for part in rows)
 
     @classmethod
     def from_pack(cls, pack: Pack) -> Self:
         editor = super().from_pack(pack)
-        editor.use_vocabulary(pack.weights["vocabulary"].tolist())
+        editor.use_vocabulary(
+            pack.weights["vocabulary"].tolist(), bytes(pack.weights["words"].numpy()).decode().split()
+        )
         return editor
 
     def to_pack(self, kind: str, settings: dict[str, Any], card: str) -> Pack:
         pack = super().to_pack(kind, settings, card)
-        return replace(pack, weights={**pack.weights, "vocabulary": torch.tensor(self.vocabulary, dtype=torch.int32)})
+        vocabulary = torch.tensor(self.vocabulary, dtype=torch.int32)
+        words = torch.tensor(list(" ".join(sorted(self.words)).encode()), dtype=torch.uint8)
+        return replace(pack, weights={**pack.weights, "vocabulary": vocabulary, "words": words})
 
-    def for_inference(self, runtime: Runtime) -> Self:
-        freeze_for_inference(self.transform, runtime)
-        return super().for_inference(runtime)
+    def freeze(self, runtime: Runtime, ranges: Tensor | None) -> None:
+        freeze_for_inference(self.transform, runtime.unquantised)
+        super().freeze(runtime, ranges)
 
     def reading(self, text: str) -> Reading:
         """The editor takes a text as one window, so a longer one is refused."""
@@ -131,4 +141,4 @@ class Editor(Trunk):
         states = states.index_select(
             0, as_tensor(at for at, slot in enumerate(slots) if not slot.visible).to(self.device)
         )
-        return self.stop(states.float())[:, 0], self.transform(states).float()
+        return self.stop(states.float())[:, 0], self.transform(states.to(self.transform[2].weight.dtype)).float()

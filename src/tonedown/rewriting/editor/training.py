@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tonedown.packs.pack import Pack, find_pack
 from tonedown.rewriting.editor.alignment import Alignment, align
-from tonedown.rewriting.editor.network import LONGEST_FILL, MARKS, Editor, Gap
+from tonedown.rewriting.editor.network import LONGEST_FILL, MARKS, Editor, Gap, words_of
 from tonedown.scoring.trunk import Shape
 from tonedown.text.inputs import encodable
 from tonedown.text.language import common_languages
@@ -47,11 +47,12 @@ class EditorTask(Task[Example]):
     def tokens(self, text: str) -> tuple[int, ...]:
         return tuple(self.editor.reader.tokenizer.encode(encodable(text), add_special_tokens=False).ids)
 
-    def learn_vocabulary(self, pairs: Sequence[Pair]) -> None:
-        found = {token for pair in pairs for text in pair.references for token in self.tokens(text)}
-        found.update(token for pair in pairs for text in pair.references for token in self.tokens(text.lower()))
-        special = self.editor.reader.tokenizer.get_added_tokens_decoder().keys()
-        self.editor.use_vocabulary(sorted(found.union(self.editor.vocabulary) - special))
+    def learn_vocabulary(self, examples: Sequence[Example]) -> None:
+        tokenizer = self.editor.reader.tokenizer
+        fills = {tokens for example in examples for target in example.targets for _, _, tokens in target.changes}
+        fills.add(self.tokens("."))  # where every change is a deletion, the vocabulary would be empty
+        tokens = {token for fill in fills for token in fill} - tokenizer.get_added_tokens_decoder().keys()
+        self.editor.use_vocabulary(tokens, [word for fill in fills for word in words_of(tokenizer.decode(fill))])
         self.index = {token: at for at, token in enumerate(self.editor.vocabulary)}
 
     def encode(self, pair: Pair) -> Example:
@@ -92,6 +93,9 @@ class EditorTask(Task[Example]):
         spelling = F.cross_entropy(words, labels.long(), ignore_index=-1, reduction="none")
         return (loss + _FILL_WEIGHT * spelling @ shares) / len(batch)
 
+    def measure(self, batches: Sequence[list[Example]]) -> None:
+        self.editor.ranges = self.editor.encoder.measure_ranges(map(self, batches))
+
     def pack(self) -> Pack:
         return self.editor.to_pack("editor", {"languages": self.languages}, f"# Editor for {self.editor.backbone.id}\n")
 
@@ -113,9 +117,10 @@ def train_editor(
     torch.manual_seed(schedule.seed)
     editor = Editor(backbone, SHAPE) if backbone else Editor.from_pack(Pack.load(find_pack(base), "editor"))
     task = EditorTask(editor, languages or common_languages([pair.text for pair in pairs]))
-    task.learn_vocabulary([*pairs, *(valid or ())])
-    editor.for_training(runtime)
     pairs = [pair for pair in pairs if editor.reader(pair.text).units]
     if valid is None:
         pairs, valid = hold_out(pairs, [pair.text for pair in pairs], schedule.seed)
-    return fit(task, list(map(task.encode, pairs)), list(map(task.encode, valid)), schedule, out)
+    examples = list(map(task.encode, pairs))
+    task.learn_vocabulary(examples)
+    editor.for_training(runtime)
+    return fit(task, examples, list(map(task.encode, valid)), schedule, out)
