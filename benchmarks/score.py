@@ -2,8 +2,6 @@
 
 import argparse
 import json
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from timing import compare, race
+from timing import compare
 from tonedown import Scorer
 from tonedown.runtime.hub import load_pretrained, locate
 from tonedown.text.tables import read_lines, read_table
@@ -55,13 +53,6 @@ def main() -> None:
         for text in comments[-20:]:
             run([text])
     compare(ours, theirs, jobs, args.rounds)
-    commands = {"--help": ["--help"], "score TEXT": ["score", "Thanks, that fixed it."]}
-    cold = {
-        name: partial(subprocess.run, [sys.executable, "-m", "tonedown", *words], check=True, capture_output=True)
-        for name, words in commands.items()
-    }
-    for name, seconds in race(cold, 3).items():
-        print(f"tonedown {name}: {seconds:.2f} s from a cold start")
 
 
 if __name__ == "__main__":
