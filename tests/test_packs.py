@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ import torch
 from tonedown import InputError, ModelError
 from tonedown.packs.backbone import Backbone
 from tonedown.packs.pack import SHIPPED, Pack, find_pack, new_folder
+from tonedown.runtime.hub import locate
 
 PACK = Pack("prompt", Backbone("some/model", "abc", [0.5]), {"template": "<P>{text}"}, {"v": torch.ones(2)}, "# Card\n")
 
@@ -75,3 +77,18 @@ def test_shipped_packs_are_whole_small_and_credited():
         pack = Pack.load(folder, json.loads((folder / "pack.json").read_text())["kind"])
         assert pack.backbone.revision or (SHIPPED / pack.backbone.id).is_dir()
         assert "Licence" in pack.card
+
+
+def test_a_first_download_gives_its_size_and_takes_the_weights_last(monkeypatch, tmp_path, capsys):
+    fetched = []
+
+    def hub(name, *, allow_patterns, dry_run=False, **_):
+        if dry_run:
+            return [SimpleNamespace(file_size=471_000_000)] * ("pytorch_model*.bin" in allow_patterns)
+        fetched.append(allow_patterns[0])
+        return str(tmp_path)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", hub)
+    assert locate("some/model") == tmp_path
+    assert capsys.readouterr().err == "Downloading some/model, once: 471 MB\n"
+    assert fetched == ["*.json", "pytorch_model*.bin"]

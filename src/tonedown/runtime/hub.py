@@ -3,8 +3,10 @@
 import json
 import os
 import pickle
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from tonedown.errors import ModelError, first_line
 
 _MANIFESTS = ["config.json", "pack.json", "prompt.json", "adapter_config.json"]
 _SUPPORT = ["*.json", "*.txt", "*.model", "*.jinja"]
+_WEIGHTS = [["*.safetensors"], ["pytorch_model*.bin", "prompt_provider.bin", "adapter_model.bin"]]
 _EXPORTS = ["onnx/*", "openvino/*", "coreml/*"]
 
 
@@ -53,20 +56,22 @@ def _cached(name: str, revision: str | None) -> Path | None:
 
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import enable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars, enable_progress_bars
 
-    if "HF_HUB_DISABLE_PROGRESS_BARS" not in os.environ:
-        enable_progress_bars()  # loading an earlier model has turned them off
+    fetch: Any = partial(snapshot_download, name, revision=revision, ignore_patterns=_EXPORTS)
+    chosen = "HF_HUB_DISABLE_PROGRESS_BARS" in os.environ  # by the user
+    if not chosen:
+        disable_progress_bars()
     with _named(name):
-        for patterns in (
-            _SUPPORT,
-            ["*.safetensors"],
-            ["pytorch_model*.bin", "prompt_provider.bin", "adapter_model.bin"],
-        ):
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=_EXPORTS))
-            if patterns is not _SUPPORT and any(any(folder.glob(pattern)) for pattern in patterns):
-                return folder
-    raise ModelError(f"{name}: its weights are not cached and could not be downloaded from the Hugging Face Hub")
+        for patterns in _WEIGHTS:
+            if weights := fetch(allow_patterns=patterns, dry_run=True):
+                megabytes = sum(file.file_size for file in weights) / 1e6
+                sys.stderr.write(f"Downloading {name}, once: {megabytes:,.0f} MB\n")
+                fetch(allow_patterns=_SUPPORT)
+                if not chosen and sys.stderr.isatty():
+                    enable_progress_bars()
+                return Path(fetch(allow_patterns=patterns))
+    raise ModelError(f"{name} has no weights in safetensors or PyTorch files")
 
 
 @contextmanager
@@ -77,8 +82,10 @@ def _named(name: str) -> Iterator[None]:
         yield
     except errors.HFValidationError as error:
         raise ModelError(f"{name}: no such folder, and not a Hub id") from error
-    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled) as error:
-        raise ModelError(f"{name} is not cached, and the Hugging Face Hub cannot be reached or refuses it") from error
+    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled, errors.DryRunError) as error:
+        raise ModelError(
+            f"{name} is not cached, and the Hugging Face Hub is unreachable, lacks it or refuses it"
+        ) from error
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
         raise ModelError(f"{name}: no such folder, and the Hugging Face Hub answered {status} for it") from error
