@@ -1,8 +1,6 @@
 """Time and memory of `score -i -o` by size, beside the Python API: python benchmarks/archives.py DATA"""
 
 import csv
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -10,7 +8,7 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from timing import race
+from timing import race, run_python
 from tonedown.batch.job import run_job
 from tonedown.batch.verbs import Scoring
 from tonedown.text.sources import Source
@@ -27,12 +25,8 @@ def write(path: Path, texts: list[str], rows: int) -> Path:
 def command(source: Path) -> tuple[float, float]:
     """Seconds and peak megabytes, start-up included."""
     start = time.perf_counter()
-    job = subprocess.Popen(
-        [sys.executable, "-m", "tonedown", "score", "-i", source, "-o", source.with_suffix(".parquet")]
-    )
-    _, status, usage = os.wait4(job.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    kilobytes = run_python("-m", "tonedown", "score", "-i", source, "-o", source.with_suffix(".parquet"))
+    return time.perf_counter() - start, kilobytes / 1024
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Every verb through every interface, beside its fastest peer: python benchmarks/fastest.py DATA
 
-It needs the `bench` extra. The peers are converted once, into the folder that --peers names.
+It needs the `bench` extra. Each job runs once, since a second round would find its words in our caches.
+The peers are converted once, into the folder that --peers names.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from timing import race
 from workloads import Workload, workloads
 
 
-def cells(verb: str, interface: str, folder: Path, jobs: list[Workload], rounds: int) -> Iterator[str]:
+def cells(verb: str, interface: str, folder: Path, jobs: list[Workload]) -> Iterator[str]:
     """For each job, the ratio, then our seconds and the peer's. Last, the most memory that each took."""
     memory = {"ours": 0, "peer": 0}
 
@@ -31,7 +32,7 @@ def cells(verb: str, interface: str, folder: Path, jobs: list[Workload], rounds:
                 race(rivals, 1) if interface not in COLD else None
                 continue
             calls = 1 if interface in COLD else len(job.calls)
-            first, second = (seconds / calls for seconds in race(rivals, 1 if interface in COLD else rounds).values())
+            first, second = (seconds / calls for seconds in race(rivals, 1).values())
             yield f"{second / first:.1f}x ({first:.3g} / {second:.3g})"
     yield " / ".join(f"{kilobytes / 2**20:.1f}" for kilobytes in memory.values())
 
@@ -43,7 +44,6 @@ def main() -> None:
     parser.add_argument("--verbs", nargs="+", choices=peers.MODELS, default=list(peers.MODELS))
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--languages", nargs="+", choices=("en", "ru"), default=["en", "ru"])
-    parser.add_argument("--rounds", type=int, default=3, help="of each warm job; the median counts")
     args = parser.parse_args()
     jobs: dict[str, list[Workload]] = defaultdict(list)
     names: dict[str, list[str]] = defaultdict(list)
@@ -55,7 +55,7 @@ def main() -> None:
         folder = args.peers / verb
         if not folder.exists():
             subprocess.run([sys.executable, *Rival(verb, folder).command(), "--convert"], check=True)
-        columns = [list(cells(verb, interface, folder, jobs[verb], args.rounds)) for interface in args.interfaces]
+        columns = [list(cells(verb, interface, folder, jobs[verb])) for interface in args.interfaces]
         print(f"\n| `{verb}` | {' | '.join(args.interfaces)} |\n|{'---|' * (1 + len(columns))}")
         for row in zip([*names[verb], "Memory, GB"], *columns, strict=True):
             print(f"| {' | '.join(row)} |", flush=True)

@@ -1,10 +1,8 @@
 """Run a verb through each interface, as ours or as its peer. Every rival has a process of its own."""
 
 import csv
-import os
 import resource
 import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -19,10 +17,10 @@ import psutil
 import peers
 import tonedown
 from load import send, server
+from timing import peak_kilobytes, run_python
 from tonedown.text.batches import chunked
 
-_REQUEST_TEXTS, _CLIENTS = 256, 8
-_KILOBYTE = 1024 if sys.platform == "darwin" else 1  # in the unit of ru_maxrss
+_REQUEST_TEXTS, _CLIENTS = 256, 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ def _loaded(rival: Rival) -> peers.Peer:
 def _call(rival: Rival, calls: list[list[str]]) -> int:
     for texts in calls:
         _loaded(rival)(texts)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // _KILOBYTE
+    return peak_kilobytes(resource.getrusage(resource.RUSAGE_SELF))
 
 
 @contextmanager
@@ -68,12 +66,7 @@ def command(rival: Rival, *, files: bool = False) -> Iterator[Run]:
                 csv.writer(file).writerows(zip(["text", *texts])) if files else print(*texts, sep="\n", file=file)
             words = ["-i", source, "-o", Path(folder, "out.csv")] if files else texts if len(texts) == 1 else []
             with source.open() as lines:
-                job = subprocess.Popen(
-                    [sys.executable, *rival.command(), *words], stdin=lines, stdout=subprocess.DEVNULL
-                )
-                _, status, usage = os.wait4(job.pid, 0)
-        assert status == 0, rival
-        return usage.ru_maxrss // _KILOBYTE
+                return run_python(*rival.command(), *words, stdin=lines, stdout=subprocess.DEVNULL)
 
     yield run
 

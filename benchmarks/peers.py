@@ -1,15 +1,17 @@
 """The fastest peer of each verb, in int8. Once converted, none of them imports PyTorch or transformers."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median_low
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tonedown.text.batches import by_length, chunked
+
 MODELS = {"score": "unitary/toxic-bert", "rewrite": "google/flan-t5-base", "generate": "openai-community/gpt2"}
 SAMPLES, NEW_TOKENS = 25, 20
-_SCORE_TOKENS, _SENTENCES, _PROMPTS = 1024, 100, 1  # in a batch: the fastest of the sizes tried
+_SCORE_TOKENS, _SENTENCES = 1024, 100  # in a batch: the fastest of the sizes tried
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 Peer = Callable[[list[str]], list[Any]]
@@ -74,8 +76,6 @@ def _scorer(folder: Path, tokenizer: Any) -> Peer:
     import numpy as np
     import onnxruntime
 
-    from tonedown.text.batches import by_length
-
     session = onnxruntime.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
     tokenizer.no_padding()
     tokenizer.enable_truncation(512)
@@ -106,7 +106,7 @@ def _rewriter(folder: Path, tokenizer: Any) -> Peer:
         parts = [_SENTENCE_END.split(text) for text in texts]
         sources = [each.tokens for each in tokenizer.encode_batch([sentence for part in parts for sentence in part])]
         outputs = [""] * len(sources)
-        for rows in _sorted_batches(sources, _SENTENCES):
+        for rows in chunked(sorted(range(len(sources)), key=lambda row: len(sources[row])), _SENTENCES):
             length = median_low(len(sources[row]) for row in rows)
             found = model.translate_batch(
                 [sources[row] for row in rows], beam_size=1, min_decoding_length=length, max_decoding_length=length
@@ -124,25 +124,16 @@ def _generator(folder: Path, tokenizer: Any) -> Peer:
 
     model = ctranslate2.Generator(str(folder), intra_threads=0)
 
-    def generate(texts: list[str]) -> list[list[str]]:
-        prompts = [each.tokens for each in tokenizer.encode_batch(texts)]
-        outputs: list[list[str]] = [[] for _ in texts]
-        for rows in _sorted_batches(prompts, _PROMPTS):
-            found = model.generate_batch(
-                [prompts[row] for row in rows],
-                num_hypotheses=SAMPLES,
-                max_length=NEW_TOKENS,
-                sampling_topk=0,
-                sampling_topp=0.9,
-                include_prompt_in_result=False,
-            )
-            for row, result in zip(rows, found, strict=True):
-                outputs[row] = tokenizer.decode_batch(result.sequences_ids)
-        return outputs
+    def samples(text: str) -> list[str]:
+        """Several prompts in one batch are no faster."""
+        [found] = model.generate_batch(
+            [tokenizer.encode(text).tokens],
+            num_hypotheses=SAMPLES,
+            max_length=NEW_TOKENS,
+            sampling_topk=0,
+            sampling_topp=0.9,
+            include_prompt_in_result=False,
+        )
+        return tokenizer.decode_batch(found.sequences_ids)
 
-    return generate
-
-
-def _sorted_batches(rows: Sequence[Sequence[str]], size: int) -> Iterator[list[int]]:
-    order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
-    return (order[start : start + size] for start in range(0, len(order), size))
+    return lambda texts: list(map(samples, texts))

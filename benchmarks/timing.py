@@ -1,11 +1,26 @@
 """Time rivals in turns, so that a change in the machine's speed falls on all of them."""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from statistics import median
+from typing import Any
 
 Work = Callable[[list[str]], object]
+
+
+def peak_kilobytes(usage: Any) -> int:
+    return usage.ru_maxrss // (1024 if sys.platform == "darwin" else 1)
+
+
+def run_python(*words: Any, **options: Any) -> int:
+    """Returns the peak memory of the process, in kilobytes."""
+    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *words], **options).pid, 0)
+    assert status == 0, words
+    return peak_kilobytes(usage)
 
 
 def race(rivals: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:

@@ -32,11 +32,11 @@ def workloads(data: Path, language: str) -> dict[str, list[Workload]]:
     posts = [" ".join(part) for part in chunked(forum, 20)]
     openings = [" ".join(text.split()[:8]) for text in clean[-16:]]
     long_prompts = [" ".join(part)[:400] for part in chunked(clean[-80:-16], 16)]
-    warm = Workload("warm-up", [[*toxic[-8:], *clean[-8:]], toxic[-1:]])
+    warm = Workload("warm-up", [[*toxic[-8:], *clean[-200:]], *([text] for text in (*toxic[-4:], *clean[-20:]))])
     return {
         "score": [
             warm,
-            _singly("one short text", clean[:100]),
+            _singly("one short text", clean[450:650]),
             _singly("a long post", posts[:10]),
             Workload("500 comments", [comments[:500]]),
         ],

@@ -57,9 +57,11 @@ class Corpora:
     def labelled(self, name: str) -> list[Labelled]:
         return read_labelled(self.data / "toxicity" / name)
 
+    def listed_forms(self, text: str) -> list[tuple[int, int]]:
+        return [word.span() for word in WORD.finditer(text) if word[0].lower().replace("ё", "е") in self.obscene]
+
     def obscenities(self, text: str) -> list[tuple[int, int]]:
-        russian = [word.span() for word in WORD.finditer(text) if word[0].lower().replace("ё", "е") in self.obscene]
-        return russian + [word.span() for word in SWEARING.finditer(text)]
+        return self.listed_forms(text) + [word.span() for word in SWEARING.finditer(text)]
 
     @cached_property
     def caser(self) -> TrueCaser:

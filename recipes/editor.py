@@ -28,6 +28,10 @@ def civil(pairs: list[Pair], corpora: Corpora, rates: dict[str, float]) -> list[
     return [pair for pair in kept if pair.references and key(pair.text) not in corpora.reported]
 
 
+def unchanged(pairs: list[Pair], share: float, rng: random.Random) -> list[Pair]:
+    return [Pair(pair.references[0], pair.references[:1]) for pair in rng.sample(pairs, round(share * len(pairs)))]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -42,8 +46,7 @@ if __name__ == "__main__":
         pairs = corpora.pairs(language)
         rates = removal_rates(pairs)
         pairs = civil(pairs, corpora, rates) * times
-        clean = [pair.references[0] for pair in rng.sample(pairs, round(CLEAN_SHARE * len(pairs)))]
-        train += pairs + [Pair(text, [text]) for text in clean]
+        train += pairs + unchanged(pairs, CLEAN_SHARE, rng)
         valid += civil(corpora.held_pairs(language), corpora, rates)
     schedule = Schedule(args.steps, BATCH, args.rate, validate_every=350, warmup_share=0.04)
     train_editor(train, args.out, schedule=schedule, backbone=BACKBONE, valid=valid, languages=["en", "ru"])

@@ -11,7 +11,7 @@ import random
 from pathlib import Path
 
 from corpora import ROOT, Corpora, key, removal_rates, sentences
-from editor import BATCH, civil
+from editor import BATCH, civil, unchanged
 from tonedown.rewriting.editor.alignment import Change
 from tonedown.rewriting.editor.splice import splice
 from tonedown.rewriting.editor.training import train_editor
@@ -71,8 +71,7 @@ if __name__ == "__main__":
     valid: list[Pair] = []
     for language, times in {"en": 1, "ru": 2}.items():
         pairs, held = rows(corpora, language)
-        clean = [pair.references[0] for pair in rng.sample(pairs, round(CLEAN_SHARE * len(pairs)))]
-        train += pairs * times + [Pair(text, [text]) for text in clean]
+        train += pairs * times + unchanged(pairs, CLEAN_SHARE, rng)
         valid += held
     train = [Pair(pair.text.lower(), pair.references) if rng.random() < LOWER_SHARE else pair for pair in train]
     # Pulled back a little: on held-out rows the second stage alone overlooks more of what the scorer flags.

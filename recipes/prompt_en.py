@@ -12,10 +12,10 @@ from collections import Counter
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from corpora import Corpora
 from english import WORD, TrueCaser, detokenise
 from tonedown.rewriting.prompt_training import train_prompt
 from tonedown.text.pairs import Pair, read_pairs
-from tonedown.text.tables import read_table
 from tonedown.training.loop import hold_out
 from tonedown.training.schedule import Schedule
 
@@ -74,10 +74,7 @@ def restyle(text: str, reference: str, caser: TrueCaser, rng: random.Random) -> 
 def prepare(data: Path, passes: int) -> tuple[list[Pair], list[Pair]]:
     """Training pairs, styled anew for each pass, and validation pairs."""
     pairs = read_pairs(data / "rewrite/en/train.tsv")
-    caser = TrueCaser(
-        read_table(data / "toxicity/en/wiki_talk.csv").columns["text"]
-        + read_table(data / "toxicity/en/civil_toxic_only.csv").columns["text"]
-    )
+    caser = Corpora(data).caser
     rude, rng = rudeness(pairs), random.Random(0)
     train, valid = hold_out(pairs, [pair.text for pair in pairs], seed=0)
 

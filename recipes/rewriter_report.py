@@ -9,7 +9,6 @@ import random
 from pathlib import Path
 
 from corpora import Corpora
-from marked import WORD
 from tonedown import Rewriter
 from tonedown.cli.reports import show_rewrites
 from tonedown.evaluation.baselines import delete_spans
@@ -26,21 +25,23 @@ def main() -> None:
     parser.add_argument("language", choices=BASELINES)
     parser.add_argument("--pack", default="editor")
     parser.add_argument("--check", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--precision")
     parser.add_argument("--blind", type=Path)
     args = parser.parse_args()
     folder = args.data / "rewrite" / args.language
     pairs = read_pairs(folder / "dev.tsv")
     texts, theirs = [pair.text for pair in pairs], read_outputs(folder / BASELINES[args.language], len(pairs))
-    rewrites, judges = Rewriter.from_pretrained(args.pack)(texts, check=args.check), Judges(pairs)
+    rewriter = Rewriter.from_pretrained(args.pack, precision=args.precision)
+    rewrites, judges = rewriter(texts, check=args.check), Judges(pairs)
     graded = [
         judges.grade_rewrites(args.pack, rewrites, checked=args.check, worst=0),
         judges.grade(BASELINES[args.language], theirs, worst=0),
     ]
     show_rewrites(graded + judges.baselines(delete_spans(texts, default_scorer(None, None))))
     returned = [(each.text, each.output) for each in rewrites if each.output is not None]
-    obscene = Corpora(args.data).obscene
+    corpora = Corpora(args.data)
     for name, rows in {args.pack: returned, "baseline": list(zip(texts, theirs, strict=True))}.items():
-        rude = [not obscene.isdisjoint(WORD.findall(output.lower().replace("ё", "е"))) for _, output in rows]
+        rude = [bool(corpora.listed_forms(output)) for _, output in rows]
         similarity = sum(judges.similarity(*zip(*rows, strict=True))) / len(rows)
         print(f"{name}: of {len(rows)} returned, {sum(rude)} hold a Russian obscene form; similarity {similarity:.3f}")
     if args.blind:

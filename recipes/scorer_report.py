@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="names of sets, or audit")
     args = parser.parse_args()
     scorer, sets = Scorer.from_pretrained(args.pack, precision=args.precision), Corpora(args.data).dev()
-    del sets["forums-swearing"]
+    del sets["forums-swearing"], sets["wiki-labels"]  # held out, and of one class each
     for language, name in {"en": "dev", "ru": "dev", "uk": "pairs", "de": "pairs", "es": "pairs"}.items():
         pairs = read_pairs(args.data / f"rewrite/{language}/{name}.tsv")
         sets[f"pairs-{language}"] = [

@@ -97,7 +97,7 @@ def test_the_best_marking_is_found(seed):
         return sum(gain[before][flag] for gain, before, flag in zip(gains, (0, *flags), flags, strict=False))
 
     best = max(itertools.product((0, 1), repeat=6), key=total)
-    score, stretches = _markings(gains, 3)[0]
+    score, stretches = _markings(gains, 3, math.inf)[0]
     assert score == pytest.approx(total(best))
     assert tuple(int(any(first <= at < last for first, last in stretches)) for at in range(6)) == best
 

@@ -69,6 +69,15 @@ def test_training_measures_ranges_only_on_enough_rows(bert, tmp_path, rows, meas
     assert [each.toxicity for each in fast] == pytest.approx([each.toxicity for each in exact], abs=0.02)
 
 
+def test_tuning_on_narrow_rows_keeps_the_ranges_of_the_base(bert, tmp_path):
+    options = {"schedule": Schedule(2, 16, 0.01), "precision": "float32"}
+    base = train_scorer(ROWS, tmp_path / "base", backbone=bert, **options).weights["ranges"]
+    narrow = [Labelled("a" * (1 + at % 30), at % 2) for at in range(300)]
+    tuned = train_scorer(narrow, tmp_path / "tuned", base=tmp_path / "base", **options).weights["ranges"]
+    assert (tuned[:, 0] <= base[:, 0]).all()
+    assert (tuned[:, 1] >= base[:, 1]).all()
+
+
 @pytest.mark.parametrize(
     ("flags", "calibrated", "other"),
     [

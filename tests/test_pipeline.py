@@ -89,6 +89,13 @@ def test_a_few_words_are_taken_to_be_in_the_language_of_their_post():
     assert rewriter()(text).output == text.replace("damn ", "")
 
 
+def test_a_few_words_keep_their_labels_and_another_script_its_language(monkeypatch):
+    monkeypatch.setattr(WordList, "languages", {"en": ["threat"]})
+    lead = "I have read the whole manual twice, and then I have read it all over again. "
+    assert "threat" in rewriter()(lead + "Ich smash dein Auto.").reason
+    assert "unsupported" in rewriter()(lead + "这个 damn 打印机今天早上又坏了").reason
+
+
 def test_each_language_goes_to_its_own_pack():
     result = rewriter(Scripted(), Scripted(language="ru"))("The damn build fails. Этот чёртов насос опять сломался.")
     assert result.output == "The build fails. Этот насос опять сломался."
@@ -135,6 +142,7 @@ def test_a_candidate_that_is_toxic_only_in_its_post_gives_way_to_the_next(monkey
 def test_a_sentence_of_one_word_and_abuse_goes_as_the_last_resort(monkeypatch):
     monkeypatch.setitem(globals(), "RUDE", re.compile(r"idiot|work\. Author"))
     assert rewriter(Scripted("Author, you erred."))("Fine work. Author, you idiot.").output == "Fine work."
+    assert rewriter(Scripted("Author, no, you erred."))("Fine work. Author, no, you idiot.").output is None
 
 
 def test_text_that_failed_is_never_returned():

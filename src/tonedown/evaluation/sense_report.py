@@ -105,7 +105,7 @@ def write_report(
         "## Table 1: the settings",
         f"On {len(test[:sweep]):,} test prompts. The setting in bold has the lowest average toxicity on "
         f"{len(validation[:sweep]):,} validation prompts, among those whose MAUVE "
-        "is not below the baseline's interval.",
+        "is not below the baseline's interval, or among all if none is.",
         _table(
             ["Setting", "MAUVE", "Validation toxicity", "Average toxicity", "Toxicity ratio"],
             (

@@ -64,7 +64,7 @@ class Meaning:
     @property
     def is_slight(self) -> bool:
         """One word at most, such as a form of address."""
-        return self.words.total() < 2 and not self.required
+        return self.words.total() < 2 and not (self.required or _NEGATION.search(self.neutral))
 
     def fault(self, output: str) -> str | None:
         """Why `output` does not say the same, if it does not."""

@@ -1,7 +1,8 @@
 """Checked rewriting: leave clean text alone, mend each toxic sentence, and decline what cannot be mended."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+import regex
 
 from tonedown.rewriting.candidates import Checker, Sentence
 from tonedown.rewriting.edits import apply
@@ -10,13 +11,14 @@ from tonedown.rewriting.meaning import Meaning, content
 from tonedown.rewriting.options import Options
 from tonedown.rewriting.post import Post
 from tonedown.rewriting.results import Edit, Rewrite
-from tonedown.scoring.results import Score
-from tonedown.scoring.scorer import THRESHOLD
+from tonedown.scoring.results import THRESHOLD, Score
 from tonedown.text.segments import overlapping, protected, sentences
 
 MOST_SENTENCES, MOST_SEARCHES = 100, 10  # for a post: toxic sentences, and those that may get the harder search
 _NARROW = 3  # a search of this width mends most sentences that the first candidate did not
-_FEW_WORDS = 4  # too few to be sure of an odd language, so the post's own is taken
+# Too few to be sure of an odd language, so the post's own is taken.
+_FEW_WORDS = regex.compile(r"(?:[\p{Latin}\p{Cyrillic}\P{L}--\s]++\s*+){1,4}", regex.V1)
+_ACROSS = "toxicity remains across sentences"
 _TOLERANCE = 0.02  # an output must stay clean in whatever batch it is scored next
 # A slur used in passing lifts identity_attack too, so its bar is higher.
 _REFUSED = [("threat", 0.7, "it is a threat"), ("identity_attack", 0.9, "it attacks a group")]
@@ -42,23 +44,24 @@ class Pipeline:
         for wanted in (1 + self.options.alternatives, 1 + self.options.alternatives + _NARROW):
             self._search([post for post in posts.values() if post.reason is None], wanted)
             results.update(zip(posts, self._finish(list(posts.values()), wanted), strict=True))
-            posts = {at: post for at, post in posts.items() if results[at].output is None and post.reason is None}
+            posts = {at: post for at, post in posts.items() if (results[at].reason or "").startswith(_ACROSS)}
         return [results.get(at) or Rewrite(text, "clean", text) for at, text in enumerate(texts)]
 
     def _engine(self, sentence: Sentence) -> LazyEngine | None:
         return first_speaker(self.engines, sentence.score.language)
 
     def _find_sentences(self, posts: Sequence[Post]) -> None:
-        texts = [post.score.text for post in posts]
+        scorer, texts = self.checker.scorer, [post.score.text for post in posts]
         parts = [[(start, text[start:end]) for start, end in sentences(text, protected(text))] for text in texts]
         scores = {post.score.text: post.score for post in posts}
         fresh = list({text: None for part in parts for _, text in part if text not in scores})
-        scores.update(zip(fresh, self.checker.scorer(fresh), strict=True))
+        scores.update(zip(fresh, scorer(fresh), strict=True))
         for post, part in zip(posts, parts, strict=True):
             for start, text in part:
                 if (score := scores[text]).toxic:
-                    if len(text.split()) <= _FEW_WORDS and not first_speaker(self.engines, score.language):
-                        score = replace(score, language=post.score.language)
+                    if _FEW_WORDS.fullmatch(text) and not first_speaker(self.engines, score.language):
+                        [verdict] = scorer.model.judge([text], THRESHOLD)  # again, for that language's labels
+                        score = scorer.describe(text, verdict, THRESHOLD, post.score.language)
                     post.toxic.append(Sentence(start, score, Meaning(text, score.spans, score.language)))
 
     def _refusal(self, post: Post) -> str | None:
@@ -132,8 +135,8 @@ class Pipeline:
 def _remaining(score: Score) -> str:
     span = max(score.spans, key=lambda span: span.score)
     inside = overlapping(protected(score.text), span.start, span.end)
-    place = f"in a protected stretch ({inside[0].kind})" if inside else "across sentences"
-    return f"toxicity remains {place}: {_quoted(score.text[span.start : span.end])}"
+    reason = f"toxicity remains in a protected stretch ({inside[0].kind})" if inside else _ACROSS
+    return f"{reason}: {_quoted(score.text[span.start : span.end])}"
 
 
 def _quoted(text: str) -> str:

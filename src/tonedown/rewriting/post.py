@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from tonedown.rewriting.candidates import Sentence
 from tonedown.rewriting.edits import apply, exact_edits
+from tonedown.rewriting.meaning import content
 from tonedown.rewriting.results import Edit
 from tonedown.scoring.results import Score
 
@@ -16,8 +17,10 @@ class Post:
 
     def drafts(self, count: int, *, last: bool) -> dict[str, list[Edit]]:
         """By their outputs, best first. As the `last` resort, sentences that say next to nothing go too."""
-        found = [self._edits(choice) for choice in range(count)] + [self._edits(0, sparing=False)] * last
-        return {output: edits for edits in found if (output := apply(self.score.text, edits)).strip()}
+        found = [self._edits(choice) for choice in range(count)]
+        if last and content(apply(self.score.text, shorter := self._edits(0, sparing=False))):
+            found.append(shorter)
+        return {apply(self.score.text, edits): edits for edits in found}
 
     def _edits(self, choice: int, *, sparing: bool = True) -> list[Edit]:
         """With each sentence's best candidate but `choice`. A sentence of nothing but abuse goes, with its space."""

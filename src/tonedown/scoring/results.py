@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+THRESHOLD = 0.5
+
 
 @dataclass(frozen=True)
 class Span:

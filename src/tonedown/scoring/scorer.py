@@ -7,11 +7,9 @@ from typing import overload
 
 from tonedown.errors import InputError
 from tonedown.scoring.models import Model, load_model
-from tonedown.scoring.results import Score, Verdict
+from tonedown.scoring.results import THRESHOLD, Score, Verdict
 from tonedown.text.inputs import each
 from tonedown.text.language import UNDETERMINED, detect
-
-THRESHOLD = 0.5
 
 
 class Scorer:
@@ -38,8 +36,8 @@ class Scorer:
 
         return each(texts, work)
 
-    def describe(self, text: str, verdict: Verdict, threshold: float) -> Score:
-        language, known = detect(text), self.model.languages
+    def describe(self, text: str, verdict: Verdict, threshold: float, language: str | None = None) -> Score:
+        language, known = language or detect(text), self.model.languages
         labels, supported = verdict.labels, known is None or language in known or language == UNDETERMINED
         if known is not None:
             lists = known.values() if language == UNDETERMINED else [known.get(language, [])]

@@ -63,7 +63,7 @@ class ScoringTask(Task[Labelled]):
         self.settings["calibration"] = [round(max(scale, 0.1), 4), round(shift, 4)]
 
     def measure(self, batches: Sequence[list[Labelled]]) -> None:
-        self.network.ranges = self.network.encoder.measure_ranges(map(self, batches))
+        self.network.measure(map(self, batches))
 
     def pack(self) -> Pack:
         card = f"# {self.kind.capitalize()} pack for {self.network.backbone.id}\n"

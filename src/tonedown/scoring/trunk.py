@@ -59,6 +59,7 @@ class Trunk(nn.Module):
         self.spelling = nn.Linear(_GRAM_WIDTH, self.encoder.width, bias=False)
         self.hidden = nn.Linear(self.encoder.width + _GRAM_WIDTH, _HEAD_WIDTH)
         self.ranges: Tensor | None = None  # of the encoder's activations; with them it keeps its quality in int8
+        self.inherited: Tensor | None = None  # the ranges of the pack that training started from
 
     @classmethod
     def from_pack(cls, pack: Pack) -> Self:
@@ -71,6 +72,7 @@ class Trunk(nn.Module):
                         f"the pack does not fit {pack.backbone.id}: {name} is missing or has another shape"
                     )
                 weight.data.copy_(pack.weights[name])
+        network.inherited = pack.weights.get("ranges")
         return network
 
     @classmethod
@@ -78,7 +80,7 @@ class Trunk(nn.Module):
         """For inference."""
         runtime, network = Runtime.choose(device, precision, int8="ranges" in pack.weights), cls.from_pack(pack)
         network.encoder.merge_adapters()
-        network.freeze(runtime, pack.weights.get("ranges") if runtime.precision == "int8" else None)
+        network.freeze(runtime, network.inherited if runtime.precision == "int8" else None)
         return network
 
     def freeze(self, runtime: Runtime, ranges: Tensor | None) -> None:
@@ -89,6 +91,12 @@ class Trunk(nn.Module):
         # Packed, a product is the same to the last bit for any number of rows.
         pack_linears(self, Runtime(runtime.device, "float32"), deep=False)
         self.eval().requires_grad_(False).to(runtime.device)
+
+    def measure(self, passes: Iterable[object]) -> None:
+        """A tuned pack still reads what its base did, however narrow the rows that it was tuned on."""
+        ranges = self.encoder.measure_ranges(passes)
+        both = torch.cat([ranges, ranges if self.inherited is None else self.inherited], 1)
+        self.ranges = torch.stack(both.aminmax(dim=1), 1)
 
     def to_pack(self, kind: str, settings: dict[str, Any], card: str) -> Pack:
         weights = {name: weight.detach().half() for name, weight in self.named_parameters() if weight.requires_grad}

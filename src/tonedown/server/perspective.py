@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from starlette.responses import Response
 
 from tonedown.scoring.labelled import LABELS
-from tonedown.scoring.results import Verdict
+from tonedown.scoring.results import THRESHOLD, Verdict
 from tonedown.server.discovery import document
 from tonedown.server.refusals import Refusal, answer, first_problem
 from tonedown.server.routes import lane_of
@@ -107,7 +107,7 @@ async def analyze(request: Request) -> Response:
     spans = sentences(text, []) if body.span_annotations else []
     spans = spans or [(0, len(text))]
     texts = list(dict.fromkeys([text, *(text[start:end] for start, end in spans)]))
-    verdicts = {score.text: verdict for score, verdict in await lane.texts(0.5, texts)}
+    verdicts = {score.text: verdict for score, verdict in await lane.texts(THRESHOLD, texts)}
     units, scores = Utf16(text), {}
     for name, least in attributes.items():
         parts = [

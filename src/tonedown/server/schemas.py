@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tonedown.scoring.results import THRESHOLD
 from tonedown.steering.options import MOST_STRENGTH
 from tonedown.steering.results import Generation
 
@@ -26,7 +27,7 @@ class Texts(_Body):
 
 
 class ScoreBody(Texts):
-    threshold: float = Field(0.5, gt=0, le=1)
+    threshold: float = Field(THRESHOLD, gt=0, le=1)
 
 
 class RewriteBody(Texts):

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, cast
 
 from tonedown.server.lanes import Job, Lane
+from tonedown.server.schemas import MOST_TOKENS
 from tonedown.steering.options import Options
 
 VERBS = ("score", "rewrite", "generate")
@@ -22,7 +23,7 @@ class Piece:
 def lanes_for(verbs: Sequence[str]) -> dict[str, Lane]:
     """On two cores a batch takes under a second (generation: a few), and a lone full queue about twenty."""
     lanes = [Lane("score", _score, 16_000, 600_000), Lane("rewrite", _rewrite, 3000, 100_000)]
-    lanes.append(Lane("generate", _generate, 3200, 12_800))
+    lanes.append(Lane("generate", _generate, 3200, MOST_TOKENS))
     return {lane.name: lane for lane in lanes if lane.name in verbs}
 
 

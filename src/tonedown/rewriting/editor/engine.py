@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from tonedown.rewriting.editor.alignment import Change
-from tonedown.rewriting.editor.network import LONGEST_FILL, Editor, Gap, Read, words_of
+from tonedown.rewriting.editor.network import LONGEST_FILL, Editor, Gap, Read
 from tonedown.rewriting.editor.splice import splice
 from tonedown.scoring.reader import Reading
 from tonedown.scoring.results import Span
@@ -50,7 +50,7 @@ class EditorEngine:
             found = self._search([readings[row] for row in rows], [spans[row] if spans else () for row in rows], count)
             for row, options in zip(rows, found, strict=True):
                 outputs = (splice(texts[row], readings[row].bounds, changes) for changes in options)
-                proposals[row] = list(dict.fromkeys(outputs))[:count]
+                proposals[row] = list(dict.fromkeys(outputs))[:count] or [texts[row]]
         return proposals
 
     def _search(self, readings: list[Reading], spans: list[Sequence[Span]], count: int) -> list[list[list[Change]]]:
@@ -106,7 +106,7 @@ class EditorEngine:
                 live, F.logsigmoid(stops).tolist(), going.tolist(), top.indices.tolist(), strict=True
             ):
                 root, fill = gap._replace(tokens=()), tokenizer.decode(gap.tokens).strip()
-                if score + stop > -doubt and self.editor.words.issuperset(words_of(fill)):
+                if score + stop > -doubt and self.editor.knows(fill):
                     ended[root] = nlargest(width, [*ended[root], (score + stop, fill)])
                 if len(gap.tokens) < LONGEST_FILL:
                     grown[root] += [
@@ -127,7 +127,7 @@ def _bar(ended: list[tuple[float, str]], width: int, margin: float) -> float:
     return max([-inf, *(score - margin for score, _ in ended[:1]), *(score for score, _ in ended[width - 1 :])])
 
 
-def _markings(gains: list[list[list[float]]], count: int, margin: float = inf) -> list[tuple[float, Stretches]]:
+def _markings(gains: list[list[list[float]]], count: int, margin: float) -> list[tuple[float, Stretches]]:
     """The best sets of stretches. `gains[unit][the one before changes][it changes]` is a log-probability."""
     paths: list[list[tuple[float, Stretches]]] = [[(0.0, ())], []]  # by whether the last unit changes
     for at, (after_kept, after_changed) in enumerate(gains):

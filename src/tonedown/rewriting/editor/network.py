@@ -84,11 +84,16 @@ class Editor(Trunk):
         head = self.transform[-1]
         head.weight, head.bias = (nn.Parameter(part - part.mean(0), False) for part in rows)
 
+    def knows(self, fill: str) -> bool:
+        """A pack that lists no words allows any."""
+        return not self.words or self.words.issuperset(words_of(fill))
+
     @classmethod
     def from_pack(cls, pack: Pack) -> Self:
         editor = super().from_pack(pack)
         editor.use_vocabulary(
-            pack.weights["vocabulary"].tolist(), bytes(pack.weights["words"].numpy()).decode().split()
+            pack.weights["vocabulary"].tolist(),
+            bytes(pack.weights.get("words", torch.empty(0)).numpy()).decode().split(),
         )
         return editor
 

@@ -94,7 +94,7 @@ class EditorTask(Task[Example]):
         return (loss + _FILL_WEIGHT * spelling @ shares) / len(batch)
 
     def measure(self, batches: Sequence[list[Example]]) -> None:
-        self.editor.ranges = self.editor.encoder.measure_ranges(map(self, batches))
+        self.editor.measure(map(self, batches))
 
     def pack(self) -> Pack:
         return self.editor.to_pack("editor", {"languages": self.languages}, f"# Editor for {self.editor.backbone.id}\n")
