@@ -67,6 +67,19 @@ def test_exact_edits_give_the_output(text, output):
     assert all(one.end <= other.start for one, other in pairwise(edits))
 
 
+@given(st.lists(st.sampled_from(["the", "a", "bus", "in"]), min_size=2, max_size=12), st.data())
+def test_taking_out_one_word_is_one_edit_however_the_others_repeat(words, data):
+    at = data.draw(st.integers(0, len(words)))
+    text = " ".join([*words[:at], "damn", *words[at:]])
+    [edit] = exact_edits(text, " ".join(words))
+    assert (text[edit.start : edit.end].strip(), edit.replacement) == ("damn", "")
+
+
+def test_a_replaced_phrase_is_one_edit():
+    [edit] = exact_edits("It is damn well broken.", "It is really quite broken.", 100)
+    assert (edit.start, edit.end, edit.replacement) == (106, 115, "really quite")
+
+
 @pytest.mark.parametrize(
     ("text", "proposal", "expected"),
     [
