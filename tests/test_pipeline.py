@@ -120,6 +120,23 @@ def test_meaning_must_be_kept(output, fault):
     assert found is None if fault is None else fault in found
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "broken"),
+    [
+        ("The referee was a complete", ", that was no penalty", True),
+        ("Судья был полный", ", пенальти не было", True),
+        ("Опять отправили заявку в", ".", True),
+        ("Ask Ron mother-", " Swanson today", True),
+        ("The job is complete,", ", and paid for", False),
+        ("Стол у нас круглый,", ".", False),
+    ],
+)
+def test_no_word_is_left_leaning_on_one_that_went(before, after, broken):
+    text = f"{before} idiot{after}".replace("- ", "-")
+    meaning = Meaning(text, [Span(text.index("idiot"), text.index("idiot") + 5, 1.0)], "en")
+    assert meaning.fault(before.rstrip(",") + after) == ("is not grammatical" if broken else None)
+
+
 def test_a_name_inside_a_toxic_phrase_must_stay():
     assert (
         Meaning("So I damn well told Maria today", [Span(5, 25, 1.0)], "en").fault("So I spoke today")

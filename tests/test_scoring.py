@@ -1,6 +1,7 @@
 """The scorer's machinery, on tiny random models."""
 
 import json
+import unicodedata
 
 import pytest
 import torch
@@ -71,6 +72,11 @@ def test_windows_fit_and_cover_every_unit(bert, pieces):
     reading = Reader(locate(bert), 64)("".join(pieces))
     assert {index for window in reading.windows for index in window} == set(range(len(reading.units)))
     assert all(sum(len(reading.units[index].tokens) for index in window) <= WINDOW for window in reading.windows)
+
+
+def test_accents_read_the_same_composed_or_not(bert):
+    reader, text = Reader(locate(bert), 64), "Майкл и Алёна, Bébé café"
+    assert reader(unicodedata.normalize("NFD", text)).units == reader(text).units
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,14 @@ _NEGATION = regex.compile(
 _FACT = regex.compile(r"(?V1)\d+(?:[.,:]\d+)*|</?[^\s<>]{1,30}>|[\p{So}\p{Sc}%]|[\p{L}--\p{Latin}--\p{Cyrillic}]")
 _FACT_OR_NAME = regex.compile(_FACT.pattern + r"|(?<=[\p{Ll},] )\p{Lu}\p{Ll}+")
 _CAPITALISED_NOUNS = ("de", "lb")  # languages in which a capital is no sign of a name
+# Words that lean on the next one, so a clause cannot end with them.
+_LEANING = (
+    "an?|the|your|my|their|complete|total|utter|absolute|such|and|or|"
+    "(?:полн|кругл|редкостн|форменн|конченн?)(?:ый|ая|ое|ые|ым|ой|ую)|настоящ(?:ий|ая|ие|им)|в|на|за|к|у|от|из|для|про"
+)
 _DEFECT = regex.compile(
     r"(?i)[,;:]\s*[,;:.!?]|^\s*[,;:.!?]|,\s*$|\(\s*\)|\"\s*\"|«\s*»|(\*\*|__|~~)\s*\1"
-    r"|\b(?:an?|the|your|my|their)\s*(?:[,;:.!?]|$)|\ba [aeio]|\ban [^aeiouh\W]|\b(\p{L}+) \2\b"
+    rf"|\b(?:{_LEANING})\s*(?:[,;:.!?]|$)|\p{{L}}-(?!\S)|\ba [aeio]|\ban [^aeiouh\W]|\b(\p{{L}}+) \2\b"
 )
 # Words that carry no claim of their own, and forms of address.
 _EMPTY = frozenset(

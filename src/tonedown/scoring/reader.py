@@ -1,6 +1,7 @@
 """Turn text into the network's input: respelled units, their tokens and letter groups, in windows."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -58,7 +59,7 @@ class Reader:
             tokens = [token for token in tokens if token != self.space]
         bare = "<" + _REPEAT.sub(r"\1", form) + ">"
         grams = [" " + form, *(bare[at : at + size] for size in (3, 4, 5) for at in range(len(bare) - size + 1))]
-        if written.istitle():
+        if unicodedata.normalize("NFC", written).istitle():
             grams.append(" Name")
         hashes = tuple(crc32(gram.encode()) % self.buckets for gram in grams)
         return Unit(
