@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 
 from conftest import save_tiny
 from tonedown import InputError, ModelError, Scorer
+from tonedown.packs.pack import Pack, find_pack
 from tonedown.runtime.encoder import Encoder
 from tonedown.runtime.grid import Grid
 from tonedown.runtime.hub import locate
 from tonedown.scoring.labelled import Labelled, read_labelled
 from tonedown.scoring.reader import WINDOW, Reader
+from tonedown.scoring.tokenizer import load_tokenizer
 from tonedown.scoring.tuning import train_scorer
 from tonedown.text.inputs import LONGEST_TEXT
 from tonedown.training.schedule import Schedule
@@ -141,3 +143,23 @@ def test_a_classifier_reads_a_long_text_to_its_end(tmp_path):
     classifier(tmp_path, ["neutral", "toxic"])
     text = "word " * 400 + "end"
     assert Scorer.from_pretrained(tmp_path, precision="float32")(text, threshold=1e-9).spans[-1].end == len(text)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["scorer", "editor"])
+def test_sentencepiece_gives_the_tokens_of_tokenizer_json(name, tmp_path):
+    backbone = Pack.load(find_pack(name), name).backbone
+    folder = locate(backbone.id, backbone.revision)
+    (tmp_path / "tokenizer.json").symlink_to(folder / "tokenizer.json")
+    ours, theirs = load_tokenizer(folder), load_tokenizer(tmp_path)
+    for part in ("first", "last", "space", "mask", "special"):
+        assert getattr(ours, part) == getattr(theirs, part)
+    for text in ("", "isn't so bad", "неразумный человек", "café", "今日", "🙂", "a\U00013000\U00013001b", "3.14,"):
+        tokens = theirs.encode(text)
+        assert (ours.encode(text), ours.decode(tokens)) == (tokens, theirs.decode(tokens))
+
+
+def test_a_damaged_tokenizer_is_named(tmp_path):
+    (tmp_path / "sentencepiece.bpe.model").write_bytes(b"cut short")
+    with pytest.raises(ModelError, match="sentencepiece"):
+        load_tokenizer(tmp_path)

@@ -7,6 +7,7 @@ import typer
 
 from tonedown.batch.lines import rewrite_line
 from tonedown.cli import archives, shared
+from tonedown.cli.preload import preload_tokenizer
 from tonedown.cli.streams import batches
 from tonedown.rewriting.options import Choices
 from tonedown.text.display import as_json, inert
@@ -40,6 +41,8 @@ def rewrite(
     Example: tonedown rewrite "Which idiot wrote this damn manual?"
     """
     choices = Choices(check=check, decoding=decoding, beams=beams, alternatives=alternatives)
+    if check:
+        preload_tokenizer()
     if files := archives.chosen(text, source, out, column, encoding, overwrite, ray):
         from tonedown.batch.verbs import Rewriting
 

@@ -7,6 +7,7 @@ import typer
 
 from tonedown.batch.lines import score_line, score_notes
 from tonedown.cli import archives, shared
+from tonedown.cli.preload import preload_tokenizer
 from tonedown.cli.streams import batches
 from tonedown.text.display import as_json, inert
 
@@ -32,6 +33,8 @@ def score(
 
     Example: tonedown score "Only an idiot would ship it."
     """
+    if pack == "scorer":
+        preload_tokenizer()
     if files := archives.chosen(text, source, out, column, encoding, overwrite, ray):
         from tonedown.batch.verbs import Scoring
 

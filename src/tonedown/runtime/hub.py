@@ -22,7 +22,7 @@ def locate(name: str, revision: str | None = None) -> Path:
     """The folder of a model, a pack or a prompt."""
     if Path(name).is_dir():
         return Path(name)
-    return _cached(name, revision) or _download(name, revision)
+    return cached(name, revision) or _download(name, revision)
 
 
 def revision_of(folder: Path) -> str | None:
@@ -40,7 +40,7 @@ def is_backpack(folder: Path) -> bool:
     return "num_senses" in config or any("Backpack" in name for name in config.get("architectures") or ())
 
 
-def _cached(name: str, revision: str | None) -> Path | None:
+def cached(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     with _named(name):

@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
-from tokenizers import Tokenizer
-
-from tonedown.errors import ModelError
+from tonedown.scoring.tokenizer import load_tokenizer
 from tonedown.text.inputs import encodable
 from tonedown.text.spelling import UNIT, is_punctuation, spellings
 
@@ -39,11 +37,7 @@ class Reader:
     """Each unit is tokenised alone, so spacing and case cannot pass for toxicity, and no text forms a special token."""
 
     def __init__(self, folder: Path, buckets: int) -> None:
-        if not (folder / "tokenizer.json").exists():
-            raise ModelError(f"{folder} has no tokenizer.json")
-        self.tokenizer, self.buckets = _tokenizer(folder / "tokenizer.json"), buckets
-        self.first, self.last = self.tokenizer.encode("").ids
-        self.space = self.tokenizer.token_to_id("▁")
+        self.tokenizer, self.buckets = load_tokenizer(folder), buckets
         self.unit = lru_cache(2**17)(self._unit)
 
     def __call__(self, text: str) -> Reading:
@@ -53,26 +47,21 @@ class Reader:
 
     def _unit(self, written: str) -> Unit:
         forms = spellings(encodable(written))
-        encoded = [(self.tokenizer.encode(form, add_special_tokens=False).ids, form) for form in forms]
+        encoded = [(self.tokenizer.encode(form), form) for form in forms]
         tokens, form = min(encoded, key=lambda entry: len(entry[0]))
         if not any(map(str.isalnum, form)):
-            tokens = [token for token in tokens if token != self.space]
+            tokens = [token for token in tokens if token != self.tokenizer.space]
         bare = "<" + _REPEAT.sub(r"\1", form) + ">"
         grams = [" " + form, *(bare[at : at + size] for size in (3, 4, 5) for at in range(len(bare) - size + 1))]
         if unicodedata.normalize("NFC", written).istitle():
             grams.append(" Name")
         hashes = tuple(crc32(gram.encode()) % self.buckets for gram in grams)
         return Unit(
-            tuple(tokens[:_UNIT_TOKENS]) or (self.last,), hashes, is_punctuation(form), form[:1] in (".", "!", "?")
+            tuple(tokens[:_UNIT_TOKENS]) or (self.tokenizer.last,),
+            hashes,
+            is_punctuation(form),
+            form[:1] in (".", "!", "?"),
         )
-
-
-@lru_cache(4)
-def _tokenizer(path: Path) -> Tokenizer:
-    tokenizer = Tokenizer.from_file(str(path))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    return tokenizer
 
 
 def _windows(units: Sequence[Unit]) -> list[range]:

@@ -116,7 +116,8 @@ class Trunk(nn.Module):
         return _CPU_TOKENS if self.device.type == "cpu" and not self.training else _OTHER_TOKENS
 
     def features(self, windows: Sequence[Sequence[Unit]], grid: Grid) -> Features:
-        first, last = (Unit((token,), (), False, False) for token in (self.reader.first, self.reader.last))
+        tokenizer = self.reader.tokenizer
+        first, last = (Unit((token,), (), False, False) for token in (tokenizer.first, tokenizer.last))
         units = [unit for window in windows for unit in (first, *window, last)]
         sizes = as_tensor(len(unit.tokens) for unit in units).to(self.device)
         counts = as_tensor(len(unit.grams) for unit in units).to(self.device)

@@ -50,7 +50,7 @@ class Editor(Trunk):
     def __init__(self, backbone: str, shape: Shape, revision: str | None = None) -> None:
         super().__init__(backbone, shape, revision)
         width, features = self.encoder.width, self.hidden.out_features
-        mask = self.reader.tokenizer.token_to_id("<mask>")
+        mask = self.reader.tokenizer.mask
         if mask is None or "lm_head.dense.weight" not in self.encoder.word_head:
             raise ModelError(f"{backbone} has no masked-language head of the XLM-R kind")
         self.mask_token: int = mask

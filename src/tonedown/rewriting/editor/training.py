@@ -45,13 +45,13 @@ class EditorTask(Task[Example]):
         return 3.0 if name.endswith("grams") else 1.0
 
     def tokens(self, text: str) -> tuple[int, ...]:
-        return tuple(self.editor.reader.tokenizer.encode(encodable(text), add_special_tokens=False).ids)
+        return tuple(self.editor.reader.tokenizer.encode(encodable(text)))
 
     def learn_vocabulary(self, examples: Sequence[Example]) -> None:
         tokenizer = self.editor.reader.tokenizer
         fills = {tokens for example in examples for target in example.targets for _, _, tokens in target.changes}
         fills.add(self.tokens("."))  # where every change is a deletion, the vocabulary would be empty
-        tokens = {token for fill in fills for token in fill} - tokenizer.get_added_tokens_decoder().keys()
+        tokens = {token for fill in fills for token in fill} - tokenizer.special
         self.editor.use_vocabulary(tokens, [word for fill in fills for word in words_of(tokenizer.decode(fill))])
         self.index = {token: at for at, token in enumerate(self.editor.vocabulary)}
 
