@@ -1,9 +1,11 @@
 """Inference-only matrix products, with weights laid out once for oneDNN."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tonedown.runtime.device import Runtime
+from tonedown.runtime.grid import round_up
 
 _TYPICAL_ROWS = 32  # a layout hint only; any number of rows works
 
@@ -16,6 +18,17 @@ class PackedLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise.default(x, self.packed, self.offset, "none", [], "")
+
+
+class Rounded(nn.Module):
+    """For a layer that meets every number of rows, whose kernels would otherwise fill hundreds of megabytes."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.layer(F.pad(x, (0, 0, 0, round_up(len(x)))))[: len(x)]
 
 
 class Int8Weights(nn.Module):

@@ -17,7 +17,7 @@ from tonedown.runtime.device import Runtime
 from tonedown.runtime.encoder import Encoder
 from tonedown.runtime.grid import Grid
 from tonedown.runtime.hub import locate
-from tonedown.runtime.linear import freeze_for_inference, pack_linears, place
+from tonedown.runtime.linear import PackedLinear, Rounded, freeze_for_inference, pack_linears, place
 from tonedown.scoring.reader import Reader, Unit
 
 _CPU_TOKENS, _OTHER_TOKENS = 1536, 32768  # in a batch; on a CPU, few enough for a layer's activations to stay in cache
@@ -90,6 +90,9 @@ class Trunk(nn.Module):
             self.encoder.quantise(ranges)
         # Packed, a product is the same to the last bit for any number of rows.
         pack_linears(self, Runtime(runtime.device, "float32"), deep=False)
+        for name, child in self.named_children():
+            if isinstance(child, PackedLinear):
+                setattr(self, name, Rounded(child))
         self.eval().requires_grad_(False).to(runtime.device)
 
     def measure(self, passes: Iterable[object]) -> None:
