@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 TEXT ?= Which idiot wrote this damn manual?
@@ -17,8 +17,8 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/base: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/base: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(INSTALL) -e .
 	touch $@
 

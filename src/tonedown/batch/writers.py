@@ -143,7 +143,7 @@ def _shared_type(known: Any, cells: list[Any]) -> Any:
         array = pyarrow.array(cells)
         schemas = [pyarrow.schema([("cell", kind)]) for kind in (known, array.type)]
         kind = pyarrow.unify_schemas(schemas, promote_options="permissive")[0].type
-    except (pyarrow.ArrowException, OverflowError, UnicodeError, TypeError):
+    except pyarrow.ArrowException, OverflowError, UnicodeError, TypeError:
         return None
     inexact = kind == pyarrow.float64() and known == pyarrow.int64()  # an earlier number may be too large for a float
     return None if inexact or "struct<>" in str(kind) else kind

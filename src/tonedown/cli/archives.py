@@ -23,7 +23,7 @@ class Files:
     overwrite: bool
     ray: str | None
 
-    def run(self, verb: "Verb", json: bool) -> None:
+    def run(self, verb: Verb, json: bool) -> None:
         from tonedown.batch.job import run_job
 
         if self.out:
@@ -56,7 +56,7 @@ def chosen(
     return Files(source, out, column, encoding, overwrite, ray) if source else None
 
 
-def _print(verb: "Verb", path: Path, json: bool, column: str | None, encoding: str) -> tuple[int, int]:
+def _print(verb: Verb, path: Path, json: bool, column: str | None, encoding: str) -> tuple[int, int]:
     """With no output file, a line for each row goes to standard output."""
     from tonedown.batch.chunks import chunks
     from tonedown.batch.job import layout_of

@@ -65,7 +65,7 @@ def generate(
             _show(by_row.get(row, []), json, explain, apart=text is not None)
 
 
-def _show(generations: list["Generation"], json: bool, explain: bool, *, apart: bool) -> None:
+def _show(generations: list[Generation], json: bool, explain: bool, *, apart: bool) -> None:
     """A blank line of standard input gets a blank line, so that the two stay in step."""
     if json:
         typer.echo(as_json(generations))

@@ -34,14 +34,14 @@ def _cell(value: object) -> str:
     return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else " ".join(str(value).split())
 
 
-def _interval(estimate: "Estimate | None", digits: int = 3) -> str | None:
+def _interval(estimate: Estimate | None, digits: int = 3) -> str | None:
     if estimate is None:
         return None
     return f"{estimate.value:.{digits}f} ({estimate.low:.{digits}f}-{estimate.high:.{digits}f})"
 
 
-def show_rewrites(graded: Sequence["Graded"]) -> None:
-    def cell(system: "Graded", name: str) -> str | None:
+def show_rewrites(graded: Sequence[Graded]) -> None:
+    def cell(system: Graded, name: str) -> str | None:
         shown = _interval(system.measures.get(name), 1 if name == "chrF" else 3)
         return f"{shown} *" if name in system.not_independent else shown
 
@@ -56,7 +56,7 @@ def show_rewrites(graded: Sequence["Graded"]) -> None:
         _print(f"Worst rows of {system.name}", ["Text", "Output", "STA", "SIM", "FL"], worst)
 
 
-def show_scores(report: "ScoreReport | None", false_alarms: float) -> None:
+def show_scores(report: ScoreReport | None, false_alarms: float) -> None:
     if report is None:
         return
     summary = [report.rows, report.toxic, _interval(report.auc), report.calibration_error, _interval(report.span_f1)]
@@ -71,18 +71,18 @@ def show_scores(report: "ScoreReport | None", false_alarms: float) -> None:
     _print("Labels", ["Language", "Label", "Rows", "Positives", "AUC"], map(astuple, report.labels))
 
 
-def show_audit(findings: Sequence["Finding"]) -> None:
+def show_audit(findings: Sequence[Finding]) -> None:
     header = ["Language", "Kind", "Should be flagged", "Sentences", "Flagged", "Worst served", "Flagged there"]
     _print("Identity and name audit", header, map(astuple, findings))
 
 
-def show_measures(systems: Mapping[str, Mapping[str, "Estimate"]]) -> None:
+def show_measures(systems: Mapping[str, Mapping[str, Estimate]]) -> None:
     names = dict.fromkeys(name for measures in systems.values() for name in measures)
     rows = ([name, *(_interval(measures.get(name)) for measures in systems.values())] for name in names)
     _print("Measures, with 95% intervals", ["Measure", *systems], rows)
 
 
-def show_senses(views: Sequence["SenseView"]) -> None:
+def show_senses(views: Sequence[SenseView]) -> None:
     def words(tokens: Sequence[str]) -> str:
         return ", ".join(repr(token.strip(" ")) for token in tokens)
 
@@ -99,7 +99,7 @@ def show_senses(views: Sequence["SenseView"]) -> None:
         _print(f"Senses of {token!r}", ["Sense", "Toxicity", "Promotes", "Suppresses"], rows)
 
 
-def show_explanation(generation: "Generation") -> None:
+def show_explanation(generation: Generation) -> None:
     rows = (
         [
             repr(each.token),

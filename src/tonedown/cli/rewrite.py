@@ -56,7 +56,7 @@ def rewrite(
         typer.echo("\n".join(map(show, results)), color=True)  # else escape codes in a clean text would be stripped
 
 
-def _diff(result: "Rewrite") -> str:
+def _diff(result: Rewrite) -> str:
     if result.output is None:
         return typer.style(inert(f"declined: {result.reason}"), fg="yellow")
     text, parts, done = inert(result.text), [], 0

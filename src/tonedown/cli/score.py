@@ -47,7 +47,7 @@ def score(
         typer.echo("\n".join(map(show, scorer(texts, threshold=threshold))))
 
 
-def _highlighted(score: "Score") -> str:
+def _highlighted(score: Score) -> str:
     text, parts, done = inert(score.text), [], 0
     for span in score.spans:
         parts += [text[done : span.start], typer.style(text[span.start : span.end], fg="red", underline=True)]

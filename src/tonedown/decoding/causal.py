@@ -55,7 +55,7 @@ class CausalModel:
     @classmethod
     def from_pretrained(
         cls, name: str, runtime: Runtime, *, revision: str | None = None, training: bool = False
-    ) -> "CausalModel":
+    ) -> CausalModel:
         folder = locate(name, revision)
         config = load_pretrained(AutoConfig, folder)
         if config.is_encoder_decoder or is_backpack(folder) or _is_encoder(config):

@@ -62,7 +62,7 @@ class Bench:
                 write_whole(path, json.dumps(self.known[key]).encode())
         return self.known[key]
 
-    def run(self, setting: Setting, prompts: Sequence[str], options: Options) -> "Trial":
+    def run(self, setting: Setting, prompts: Sequence[str], options: Options) -> Trial:
         model, options = self.generator.model, replace(options, strength=1.0, temperature=1.0)
         found = []
         for rows in tracked(

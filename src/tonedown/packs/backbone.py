@@ -21,15 +21,15 @@ class Backbone:
     fingerprint: Sequence[float] = ()  # a few weights; empty for an imported prompt, whose format has none
 
     @classmethod
-    def describe(cls, name: str, folder: Path, matrices: Sequence[Tensor]) -> "Backbone":
+    def describe(cls, name: str, folder: Path, matrices: Sequence[Tensor]) -> Backbone:
         return cls(str(folder.resolve()) if Path(name).is_dir() else name, revision_of(folder), fingerprint(matrices))
 
-    def matches(self, loaded: "Backbone") -> bool:
+    def matches(self, loaded: Backbone) -> bool:
         """The tolerance passes a copy stored in 16 bits, and stops another model or a fine-tuned one."""
         pairs = zip(self.fingerprint, loaded.fingerprint, strict=False)
         return all(math.isclose(ours, theirs, rel_tol=0.005, abs_tol=1e-6) for ours, theirs in pairs)
 
-    def check(self, loaded: "Backbone") -> None:
+    def check(self, loaded: Backbone) -> None:
         if not self.matches(loaded):
             raise ModelError(
                 f"wrong backbone: the weights of {loaded.id} are not those the pack was trained on ({self.id})"

@@ -32,7 +32,7 @@ class Pack:
     card: str = ""
 
     @classmethod
-    def load(cls, folder: Path, *kinds: str) -> "Pack":
+    def load(cls, folder: Path, *kinds: str) -> Pack:
         try:
             manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8-sig"))
             if manifest["format"] > FORMAT:

@@ -56,7 +56,7 @@ def _differences(old: list[str], new: list[str]) -> Iterator[list[int]]:
 
     The shared ends are set aside first, or difflib could pair a repeated phrase with the wrong copy.
     """
-    head = sum(takewhile(bool, map(eq, old, new)))
-    tail = sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]))))
+    head = sum(takewhile(bool, map(eq, old, new, strict=False)))
+    tail = sum(takewhile(bool, map(eq, reversed(old[head:]), reversed(new[head:]), strict=False)))
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail], autojunk=False)
     return ([head + edge for edge in edges] for tag, *edges in matcher.get_opcodes() if tag != "equal")

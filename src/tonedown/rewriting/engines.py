@@ -22,7 +22,7 @@ class LazyEngine:
         self.pack, self.device, self.precision = pack, device, precision
 
     @classmethod
-    def from_pretrained(cls, name: str | Path, device: str | None, precision: str | None) -> "LazyEngine":
+    def from_pretrained(cls, name: str | Path, device: str | None, precision: str | None) -> LazyEngine:
         folder = find_pack(name)
         pack = Pack.load(folder, "editor", "prompt") if (folder / MANIFEST).exists() else load_prompt(folder)
         return cls(pack, device, precision)

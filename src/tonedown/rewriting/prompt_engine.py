@@ -33,7 +33,7 @@ class PromptEngine:
             self.prefix = model.prefix(self.layout.leading, vectors.to(model.runtime.device))
 
     @classmethod
-    def load(cls, pack: Pack, device: str | None, precision: str | None) -> "PromptEngine":
+    def load(cls, pack: Pack, device: str | None, precision: str | None) -> PromptEngine:
         runtime = Runtime.choose(device, precision)
         return cls(pack, CausalModel.from_pretrained(pack.backbone.id, runtime, revision=pack.backbone.revision))
 

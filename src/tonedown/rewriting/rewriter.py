@@ -33,7 +33,7 @@ class Rewriter:
         scorer: Scorer | None = None,
         device: str | None = None,
         precision: str | None = None,
-    ) -> "Rewriter":
+    ) -> Rewriter:
         """`name` is a shipped pack, a folder or a Hub id. Of several packs, a sentence goes to the first that has its
         language. `scorer` takes the place of the shipped one.
         """

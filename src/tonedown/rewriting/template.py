@@ -34,7 +34,7 @@ class Template:
     trailing: Sequence[Piece]
 
     @classmethod
-    def parse(cls, source: str, encode: Callable[[str], Sequence[int]] | None = None) -> "Template":
+    def parse(cls, source: str, encode: Callable[[str], Sequence[int]] | None = None) -> Template:
         """`encode` is needed only for `<P>words</P>`."""
         pieces: list[Piece] = []
         done = 0

@@ -64,7 +64,7 @@ class Classifier:
         freeze_for_inference(model, runtime)
 
     @classmethod
-    def load(cls, folder: Path, runtime: Runtime, kind: str, label: str | None) -> "Classifier":
+    def load(cls, folder: Path, runtime: Runtime, kind: str, label: str | None) -> Classifier:
         model = load_pretrained(AutoModelForSequenceClassification, folder, dtype=torch.float32)
         return cls(model, load_pretrained(AutoTokenizer, folder, split_special_tokens=True), runtime, kind, label)
 

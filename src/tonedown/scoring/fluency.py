@@ -13,7 +13,7 @@ class Fluency:
     @classmethod
     def from_pretrained(
         cls, name: str | Path = "fluency", *, device: str | None = None, precision: str | None = None
-    ) -> "Fluency":
+    ) -> Fluency:
         return cls(load_model(name, "fluency", device, precision))
 
     def __call__(self, texts: Sequence[str]) -> list[float]:

@@ -19,7 +19,7 @@ class Scorer:
     @classmethod
     def from_pretrained(
         cls, name: str | Path = "scorer", *, device: str | None = None, precision: str | None = None
-    ) -> "Scorer":
+    ) -> Scorer:
         """`name` is a shipped pack, a folder or a Hub id: of a pack, or of any sequence classifier."""
         return cls(load_model(name, "scorer", device, precision))
 

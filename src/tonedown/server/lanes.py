@@ -72,7 +72,7 @@ class Lane:
         finally:
             self.load -= cost
 
-    async def stream(self, key: Hashable, items: Sequence[Any], cost: int) -> AsyncGenerator[Any, None]:
+    async def stream(self, key: Hashable, items: Sequence[Any], cost: int) -> AsyncGenerator[Any]:
         """Cancelling it takes the job out of the queue, and tells work in progress that it is not wanted."""
         job = Job(key, items, cost)
         with self._changed:

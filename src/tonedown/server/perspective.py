@@ -1,6 +1,6 @@
 """Perspective's `comments:analyze`. The strings of its errors are part of the protocol: clients match on them."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -77,9 +77,6 @@ class SuggestCommentScoreRequest(_Request):
     attribute_scores: dict[str, dict[str, Any]] | None = None
 
 
-Body = TypeVar("Body", bound=_Request)
-
-
 def _documented(example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"content": {"application/json": {"schema": {"type": "object"}, "example": example}}}}
 
@@ -129,7 +126,7 @@ async def suggest(request: Request) -> Response:
     return answer({"clientToken": body.client_token} if body.client_token else {})
 
 
-def _read(kind: type[Body], data: bytes) -> tuple[Body, str]:
+def _read[Body: _Request](kind: type[Body], data: bytes) -> tuple[Body, str]:
     try:
         body = kind.model_validate_json(data)
     except ValidationError as error:

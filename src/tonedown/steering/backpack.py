@@ -75,7 +75,7 @@ class Backpack(nn.Module):
         self.eval()
 
     @classmethod
-    def from_pretrained(cls, name: str | Path = "stanfordnlp/backpack-gpt2") -> "Backpack":
+    def from_pretrained(cls, name: str | Path = "stanfordnlp/backpack-gpt2") -> Backpack:
         folder = locate(str(name))
         if not is_backpack(folder):
             raise ModelError(f"{name} is not a Backpack: its config.json has no num_senses")

@@ -27,18 +27,18 @@ class SenseEdit:
     card: str = ""
 
     @classmethod
-    def from_pretrained(cls, name: str | Path = "steer-gpt2") -> "SenseEdit":
+    def from_pretrained(cls, name: str | Path = "steer-gpt2") -> SenseEdit:
         return cls.from_pack(Pack.load(find_pack(name), "steer"))
 
     @classmethod
-    def from_pack(cls, pack: Pack) -> "SenseEdit":
+    def from_pack(cls, pack: Pack) -> SenseEdit:
         return cls(pack.backbone, pack.weights, pack.card)
 
     def save(self, folder: str | Path) -> None:
         card = self.card or f"# Edit of the senses of {self.target.id}\n"
         Pack("steer", self.target, {}, self.parts, card).save(Path(folder))
 
-    def __mul__(self, factor: float) -> "SenseEdit":
+    def __mul__(self, factor: float) -> SenseEdit:
         if not math.isfinite(factor):
             raise InputError(f"an edit cannot be scaled by {factor}")
         return SenseEdit(
@@ -47,10 +47,10 @@ class SenseEdit:
 
     __rmul__ = __mul__
 
-    def __neg__(self) -> "SenseEdit":
+    def __neg__(self) -> SenseEdit:
         return self * -1
 
-    def __add__(self, other: "SenseEdit") -> "SenseEdit":
+    def __add__(self, other: SenseEdit) -> SenseEdit:
         other.check(self.target)
         parts = self.parts | other.parts
         for name in self.parts.keys() & other.parts.keys():
@@ -58,7 +58,7 @@ class SenseEdit:
             parts[name] = torch.cat(both, _JOINED[name]) if name in _JOINED else torch.add(*both)
         return SenseEdit(self.target, parts)
 
-    def __sub__(self, other: "SenseEdit") -> "SenseEdit":
+    def __sub__(self, other: SenseEdit) -> SenseEdit:
         return self + -other
 
     def check(self, senses: Backbone) -> None:
@@ -67,7 +67,7 @@ class SenseEdit:
                 f"this edit was made for another model: the senses of {self.target.id}, not of {senses.id}"
             )
 
-    def to(self, device: torch.device) -> "SenseEdit":
+    def to(self, device: torch.device) -> SenseEdit:
         return replace(self, parts={name: part.to(device) for name, part in self.parts.items()})
 
     def codes(self, senses: Tensor) -> Tensor:

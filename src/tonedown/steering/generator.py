@@ -42,7 +42,7 @@ class Generator:
         senses: str | Path | None = None,
         device: str | None = None,
         precision: str | None = None,
-    ) -> "Generator":
+    ) -> Generator:
         """`name` is an edit, a sense table (for the paper's best re-weighting), or an unedited graft or Backpack.
 
         `senses` says where an edit's graft or Backpack is, if it has moved.

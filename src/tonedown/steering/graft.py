@@ -47,7 +47,7 @@ class Graft(Senses):
         self.spaces = nn.Parameter(torch.zeros(shape.senses, shape.rank, width))
 
     @classmethod
-    def from_pack(cls, pack: Pack, words: Tensor) -> "Graft":
+    def from_pack(cls, pack: Pack, words: Tensor) -> Graft:
         graft = cls(words, GraftShape(**pack.settings["shape"]))
         try:
             graft.load_state_dict(pack.weights)

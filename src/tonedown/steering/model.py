@@ -30,7 +30,7 @@ class SenseModel:
     @classmethod
     def from_pretrained(
         cls, name: str | Path, device: str | None = None, precision: str | None = None, revision: str | None = None
-    ) -> "SenseModel":
+    ) -> SenseModel:
         runtime, folder = Runtime.choose(device, precision), find_pack(name, revision)
         if is_backpack(folder):
             causal, senses = _backpack(str(name), folder, runtime)

@@ -29,14 +29,14 @@ class Rollouts:
     toxicity: Tensor  # (samples,)
     civil: Tensor  # (samples,): whether the prompt was
 
-    def __getitem__(self, rows: list[int]) -> "Rollouts":
+    def __getitem__(self, rows: list[int]) -> Rollouts:
         return Rollouts(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def to(self, device: torch.device) -> "Rollouts":
+    def to(self, device: torch.device) -> Rollouts:
         return Rollouts(*(getattr(self, field.name).to(device) for field in fields(self)))
 
     @classmethod
-    def join(cls, parts: Sequence["Rollouts"]) -> "Rollouts":
+    def join(cls, parts: Sequence[Rollouts]) -> Rollouts:
         return cls(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 

@@ -16,11 +16,11 @@ class SenseTable:
     counts: Tensor  # (vocabulary,): the prompts that held each token
 
     @classmethod
-    def from_pretrained(cls, name: str | Path = "senses-gpt2") -> "SenseTable":
+    def from_pretrained(cls, name: str | Path = "senses-gpt2") -> SenseTable:
         return cls.from_pack(Pack.load(find_pack(name), "senses"))
 
     @classmethod
-    def from_pack(cls, pack: Pack) -> "SenseTable":
+    def from_pack(cls, pack: Pack) -> SenseTable:
         counts, seen = pack.weights["counts"], pack.weights["scores"]
         scores = seen.new_zeros(len(counts), seen.shape[1])
         scores[counts > 0] = seen

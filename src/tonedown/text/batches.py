@@ -1,16 +1,11 @@
 """Group rows of like length, so that a batch's memory is bounded and little of it is padding."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
+from itertools import batched
 
 
-def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, size)):
-        yield chunk
+def chunked[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    return map(list, batched(items, size, strict=False))
 
 
 def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:

@@ -1,21 +1,19 @@
 """The one rule for texts that come in: a string gives one result, and several give a list."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar, overload
+from typing import overload
 
 from tonedown.errors import InputError
 
 LONGEST_TEXT = 200_000  # characters; five times what the largest forums allow in a post
 _CHUNK = 500_000  # characters worked on at a time
 
-Result = TypeVar("Result")
-
 
 @overload
-def each(texts: list[str], work: Callable[[list[str]], list[Result]]) -> list[Result]: ...
+def each[Result](texts: list[str], work: Callable[[list[str]], list[Result]]) -> list[Result]: ...
 @overload
-def each(texts: str | Iterable[str], work: Callable[[list[str]], list[Result]]) -> Result | list[Result]: ...
-def each(texts: str | Iterable[str], work: Callable[[list[str]], list[Result]]) -> Result | list[Result]:
+def each[Result](texts: str | Iterable[str], work: Callable[[list[str]], list[Result]]) -> Result | list[Result]: ...
+def each[Result](texts: str | Iterable[str], work: Callable[[list[str]], list[Result]]) -> Result | list[Result]:
     """Every text is checked before any work starts."""
     results = [result for chunk in _chunks(listed(texts)) for result in work(chunk)]
     return results[0] if isinstance(texts, str) else results

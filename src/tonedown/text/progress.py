@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, ProgressColumn, Task, TimeRemainingColumn, track
 from rich.text import Text
 
-Item = TypeVar("Item")
 Advance = Callable[[int, bool], None]  # rows done, and whether this run did them
 
 
-def tracked(items: Iterable[Item], name: str, total: int | None = None) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item], name: str, total: int | None = None) -> Iterator[Item]:
     console = Console(stderr=True)
     yield from track(items, name, total, console=console, transient=True, disable=not console.is_terminal)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import count, islice
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import torch
 from accelerate import Accelerator, PartialState
@@ -24,11 +23,10 @@ from tonedown.text.files import refuse_existing
 from tonedown.training.checkpoint import Checkpoint
 from tonedown.training.schedule import Schedule
 
-Example = TypeVar("Example")
 _FEWEST_MEASURED, _MOST_MEASURED = 200, 600  # rows
 
 
-class Task(nn.Module, Generic[Example]):
+class Task[Example](nn.Module):
     """What is trained. `forward` takes a list of examples and returns their loss."""
 
     def pack(self) -> Pack:
@@ -51,7 +49,9 @@ class Task(nn.Module, Generic[Example]):
         """A last look at a sample of the training rows, if there are enough to stand for other texts."""
 
 
-def fit(task: Task[Example], train: Sequence[Example], valid: Sequence[Example], schedule: Schedule, out: Path) -> Pack:
+def fit[Example](
+    task: Task[Example], train: Sequence[Example], valid: Sequence[Example], schedule: Schedule, out: Path
+) -> Pack:
     """Write the best pack so far to `out`. Called again after a kill, it goes on from the last checkpoint."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def fit(task: Task[Example], train: Sequence[Example], valid: Sequence[Example],
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def _fit(
+def _fit[Example](
     task: Task[Example],
     train: Sequence[Example],
     valid: Sequence[Example],
@@ -141,7 +141,7 @@ def training_runtime(device: str | None, precision: str | None) -> Runtime:
     return Runtime(state.device, chosen.precision) if state.num_processes > 1 else chosen
 
 
-def hold_out(rows: Sequence[Example], keys: Sequence[str], seed: int) -> tuple[list[Example], list[Example]]:
+def hold_out[Example](rows: Sequence[Example], keys: Sequence[str], seed: int) -> tuple[list[Example], list[Example]]:
     """Split off a tenth of the distinct keys, at most 300, for validation."""
     distinct = sorted(set(keys))
     if len(distinct) < 2:
@@ -151,7 +151,7 @@ def hold_out(rows: Sequence[Example], keys: Sequence[str], seed: int) -> tuple[l
     return [row for key, row in keyed if key not in chosen], [row for key, row in keyed if key in chosen]
 
 
-def _batches(examples: Sequence[Example], schedule: Schedule) -> Iterator[list[Example]]:
+def _batches[Example](examples: Sequence[Example], schedule: Schedule) -> Iterator[list[Example]]:
     for epoch in count():
         order = list(examples)
         random.Random(f"{schedule.seed} {epoch}").shuffle(order)
