@@ -9,11 +9,12 @@ from tonedown import Scorer
 from tonedown.packs.pack import Pack
 from tonedown.runtime.calibrated import Calibrated, feed_forward
 from tonedown.runtime.device import Runtime
+from tonedown.runtime.linear import Int8Weights
 from tonedown.scoring.labelled import Labelled
 from tonedown.scoring.tuning import train_scorer
 from tonedown.training.schedule import Schedule
 
-needs_int8 = pytest.mark.skipif(Runtime.choose("cpu", int8=True).precision != "int8", reason="no VNNI instructions")
+needs_int8 = pytest.mark.skipif(Runtime.choose("cpu", int8=True).precision != "int8", reason="no AVX2 instructions")
 ROWS = [
     Labelled(f"the {word} bus {number}", float(word == "daft")) for word in ("daft", "nice") for number in range(120)
 ]
@@ -36,6 +37,19 @@ def test_a_loud_channel_does_not_drown_the_others(seed):
     x[:, 0] = 300 + 40 * x[:, 0]
     layer.weight[:, 0] /= 300
     assert error(Calibrated(layer.weight, layer.bias, ranges(x))(x), layer(x)) < 0.02
+
+
+@needs_int8
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_products_do_not_saturate(sign):
+    layer, levels = Int8Weights(torch.full((16, 64), 0.5 * sign), 0), torch.full((8, 64), 255, dtype=torch.uint8)
+    assert layer(levels).unique().tolist() == pytest.approx([sign * 0.5 * 64 * 255])
+
+
+def test_asking_for_int8_picks_the_processor_over_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("mps"))
+    assert [Runtime.choose(None, precision).device.type for precision in ("int8", None)] == ["cpu", "mps"]
 
 
 @needs_int8
@@ -81,7 +95,8 @@ def test_tuning_on_narrow_rows_keeps_the_ranges_of_the_base(bert, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "calibrated", "other"),
     [
-        ({"avx2"}, "float32", "float32"),
+        ({"neon"}, "float32", "float32"),
+        ({"avx2"}, "int8", "float32"),
         ({"avx2", "avx_vnni"}, "int8", "float32"),
         ({"avx2", "avx512_vnni", "avx512_bf16"}, "int8", "bfloat16"),
     ],

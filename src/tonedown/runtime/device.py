@@ -15,18 +15,18 @@ class Runtime:
     precision: str
 
     @classmethod
-    def choose(cls, device: str | None = None, precision: str | None = None, *, int8: bool = False) -> "Runtime":
+    def choose(cls, device: str | None = None, precision: str | None = None, *, int8: bool = False) -> Runtime:
         """Fill in what was left open with the fastest choice that the hardware has instructions for.
 
         `int8` says that the model is known to keep its quality in that format.
         """
-        place = _device(device)
+        place = _device(device or ("cpu" if precision == "int8" else None))
         if precision is None:
             precision = "int8" if int8 and _has_int8(place) else "bfloat16" if _has_bfloat16(place) else "float32"
         if precision not in PRECISIONS:
             raise InputError(f"unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}")
         if precision == "int8" and not _has_int8(place):
-            raise InputError("int8 needs an x86 processor with VNNI instructions")
+            raise InputError("int8 runs only on an x86 processor with AVX2 instructions")
         return cls(place, precision)
 
     @property
@@ -36,7 +36,7 @@ class Runtime:
         return torch.bfloat16 if native or self.precision == "bfloat16" else torch.float32
 
     @property
-    def unquantised(self) -> "Runtime":
+    def unquantised(self) -> Runtime:
         return Runtime(self.device, str(self.dtype).removeprefix("torch."))
 
 
@@ -65,5 +65,9 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 
 def _has_int8(device: torch.device) -> bool:
-    # Without VNNI, oneDNN sums pairs of products in 16 bits, which saturates.
-    return device.type == "cpu" and _cpu_has("avx512_vnni", "avx_vnni")
+    return device.type == "cpu" and _cpu_has("avx2")
+
+
+def highest_weight_level() -> int:
+    """Without VNNI, oneDNN sums pairs of int8 products in 16 bits, and 2 * 255 * 64 is the most that fits."""
+    return 127 if _cpu_has("avx512_vnni", "avx_vnni") else 64

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tonedown.runtime.device import Runtime
+from tonedown.runtime.device import Runtime, highest_weight_level
 from tonedown.runtime.grid import round_up
 
 _TYPICAL_ROWS = 32  # a layout hint only; any number of rows works
@@ -41,7 +41,7 @@ class Int8Weights(nn.Module):
         self, weight: Tensor, zero: int, bias: Tensor | float = 0.0, dtype: torch.dtype = torch.float32
     ) -> None:
         super().__init__()
-        scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp_min(1e-12) / 127
+        scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp_min(1e-12) / highest_weight_level()
         levels = (weight / scales[:, None]).round_()
         packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), [_TYPICAL_ROWS, weight.shape[1]])
         offset = bias - zero * scales * levels.sum(1)
