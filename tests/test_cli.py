@@ -74,3 +74,13 @@ def test_a_terminal_shows_spans_and_edits_but_obeys_no_text():
     assert "\x1b[31m\x1b[4mdaft" in marked
     assert "\x1b[32mpoor" in changed
     assert "\x1b[2J" not in marked + changed
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("verb", ["score", "rewrite", "generate"])
+def test_a_whole_process_leaves_standard_error_empty(run, verb):
+    """Libraries also write there as the interpreter ends."""
+    words = verb, "Why is this damn printer offline?"
+    run(*words)  # a first download is announced
+    done = subprocess.run([sys.executable, "-m", "tonedown", *words], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -39,12 +39,17 @@ def _root(
     """Score toxic text, rewrite it civilly and steer language models away from it, on your own hardware."""
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # its bindings would print what was skipped as leaks
+        gc.freeze()
+
+
 def main() -> None:
     """An error that a user can act on is one line. TONEDOWN_DEBUG=1 brings back its traceback."""
     cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # as standard input is, whatever the locale
     # PyTorch's import makes a million objects and no garbage. Searching them, then and at the exit, slows a cold start.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         app(prog_name="tonedown")
     except (TonedownError, OSError) as error:
