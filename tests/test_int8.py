@@ -40,10 +40,14 @@ def test_a_loud_channel_does_not_drown_the_others(seed):
 
 
 @needs_int8
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_largest_products_do_not_saturate(sign):
-    layer, levels = Int8Weights(torch.full((16, 64), 0.5 * sign), 0), torch.full((8, 64), 255, dtype=torch.uint8)
-    assert layer(levels).unique().tolist() == pytest.approx([sign * 0.5 * 64 * 255])
+@pytest.mark.parametrize("rows", [1, 4, 100])
+@pytest.mark.parametrize("width", [6, 64, 386])
+def test_no_two_weights_saturate_a_sum(rows, width):
+    torch.manual_seed(width)
+    weight = torch.zeros(4096, width).scatter_(1, torch.rand(4096, width).topk(2).indices, 1.0)
+    weight[::2] *= -1
+    sums = Int8Weights(weight, 0)(torch.full((rows, width), 255, dtype=torch.uint8))
+    assert torch.allclose(sums, 255 * weight.sum(1), rtol=0.01)
 
 
 def test_asking_for_int8_picks_the_processor_over_a_gpu(monkeypatch):

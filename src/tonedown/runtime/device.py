@@ -68,6 +68,5 @@ def _has_int8(device: torch.device) -> bool:
     return device.type == "cpu" and _cpu_has("avx2")
 
 
-def highest_weight_level() -> int:
-    """Without VNNI, oneDNN sums pairs of int8 products in 16 bits, and 2 * 255 * 64 is the most that fits."""
-    return 127 if _cpu_has("avx512_vnni", "avx_vnni") else 64
+def has_vnni() -> bool:
+    return _cpu_has("avx512_vnni", "avx_vnni")

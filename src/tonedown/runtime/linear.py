@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tonedown.runtime.device import Runtime, highest_weight_level
+from tonedown.runtime.device import Runtime, has_vnni
 from tonedown.runtime.grid import round_up
 
 _TYPICAL_ROWS = 32  # a layout hint only; any number of rows works
@@ -41,7 +41,10 @@ class Int8Weights(nn.Module):
         self, weight: Tensor, zero: int, bias: Tensor | float = 0.0, dtype: torch.dtype = torch.float32
     ) -> None:
         super().__init__()
-        scales = torch.maximum(weight.amax(1), -weight.amin(1)).float().clamp_min(1e-12) / highest_weight_level()
+        peaks = _peaks(weight)
+        if not has_vnni():  # oneDNN then adds two neighbouring products in 16 bits, so their weights share the range
+            peaks = peaks.maximum(_peaks(weight[:, 1:] + weight[:, :-1]))
+        scales = peaks.float().clamp_min(1e-12) / 127
         levels = (weight / scales[:, None]).round_()
         packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), [_TYPICAL_ROWS, weight.shape[1]])
         offset = bias - zero * scales * levels.sum(1)
@@ -52,6 +55,10 @@ class Int8Weights(nn.Module):
 
     def gelu(self, levels: Tensor, step: float, zero: int) -> Tensor:
         return torch.ops.onednn.qlinear_pointwise.default(levels, *self.operands, step, zero, None, "gelu", [], "none")
+
+
+def _peaks(weight: Tensor) -> Tensor:
+    return torch.maximum(weight.amax(1), -weight.amin(1))
 
 
 class Int8Linear(nn.Module):
