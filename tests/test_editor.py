@@ -144,3 +144,10 @@ def test_an_over_long_text_is_refused(editor):
 def test_a_backbone_needs_a_masked_language_head(bert):
     with pytest.raises(ModelError, match="masked-language head"):
         Editor(bert, SHAPE)
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", {"odd", "new"}), ("de", {"new"})])
+def test_tuning_keeps_the_fills_of_the_base_only_for_its_language(editor, tmp_path, language, words):
+    pairs = [Pair(f"daft {thing}", [f"new {thing}"]) for thing in THINGS]
+    pack = train_editor(pairs, tmp_path / "pack", base=editor, schedule=Schedule(1, 4, 0.01), languages=[language])
+    assert Editor.from_pack(pack).words == words

@@ -115,8 +115,9 @@ def train_editor(
     """Start from the `base` pack or, given a `backbone`, from nothing. With no `languages`, they are detected."""
     runtime = training_runtime(device, precision)
     torch.manual_seed(schedule.seed)
-    editor = Editor(backbone, SHAPE) if backbone else Editor.from_pack(Pack.load(find_pack(base), "editor"))
-    task = EditorTask(editor, languages or common_languages([pair.text for pair in pairs]))
+    languages = languages or common_languages([pair.text for pair in pairs])
+    editor = Editor(backbone, SHAPE) if backbone else _inherit(Pack.load(find_pack(base), "editor"), languages)
+    task = EditorTask(editor, languages)
     pairs = [pair for pair in pairs if editor.reader(pair.text).units]
     if valid is None:
         pairs, valid = hold_out(pairs, [pair.text for pair in pairs], schedule.seed)
@@ -124,3 +125,11 @@ def train_editor(
     task.learn_vocabulary(examples)
     editor.for_training(runtime)
     return fit(task, examples, list(map(task.encode, valid)), schedule, out)
+
+
+def _inherit(base: Pack, languages: Sequence[str]) -> Editor:
+    """An editor for other languages forgets the base's fills, or it would put Russian words into Ukrainian."""
+    editor = Editor.from_pack(base)
+    if set(languages).isdisjoint(base.settings["languages"]):
+        editor.vocabulary, editor.words = [], set()
+    return editor
