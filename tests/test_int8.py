@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tonedown import Scorer
+from tonedown import Generator, Scorer
 from tonedown.packs.pack import Pack
 from tonedown.runtime.calibrated import Calibrated, feed_forward
 from tonedown.runtime.device import Runtime
@@ -108,3 +108,13 @@ def test_tuning_on_narrow_rows_keeps_the_ranges_of_the_base(bert, tmp_path):
 def test_no_format_is_chosen_that_the_processor_would_emulate(monkeypatch, flags, calibrated, other):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(flags, True))
     assert (Runtime.choose("cpu", int8=True).precision, Runtime.choose("cpu").precision) == (calibrated, other)
+
+
+@needs_int8
+@pytest.mark.real
+def test_gpt2_is_not_left_in_float32_and_keeps_its_predictions():
+    exact, fast = (Generator.from_pretrained(device="cpu", precision=each) for each in ("float32", None))
+    assert [each.model.causal.runtime.precision == "float32" for each in (exact, fast)] == [True, False]
+    tokens = exact.model.encode("The council met on Tuesday to discuss the new bridge, and most members voted for it.")
+    truth, ours = (each.logits(tokens).log_softmax(1) for each in (exact, fast))
+    assert F.kl_div(ours, truth, reduction="batchmean", log_target=True) < 0.05

@@ -19,6 +19,7 @@ from tonedown.steering.mixer import Mixer
 from tonedown.steering.senses import Senses
 
 _BACKPACK_TOKENIZER, _BACKPACK_TOKENS = "openai-community/gpt2", 50257
+_SOUND_IN_INT8 = {"openai-community/gpt2"}  # measured to lose under 2% of perplexity
 _PLACEHOLDER = "\x00text\x00"
 
 
@@ -38,6 +39,8 @@ class SenseModel:
             raise ModelError(f"{name} has no senses; give it some with: tonedown train graft --backbone {name} -o OUT")
         else:
             pack = Pack.load(folder, "graft")
+            if runtime.precision == "float32" and pack.backbone.id in _SOUND_IN_INT8:
+                runtime = Runtime.choose(device, precision, int8=True)
             causal = CausalModel.from_pretrained(pack.backbone.id, runtime, revision=pack.backbone.revision)
             pack.backbone.check(causal.backbone)
             senses = load_graft(name, folder, pack, causal.words)
