@@ -22,10 +22,10 @@ class Runtime:
         """
         place = _device(device or ("cpu" if precision == "int8" else None))
         if precision is None:
-            precision = "int8" if int8 and _has_int8(place) else "bfloat16" if _has_bfloat16(place) else "float32"
+            precision = "int8" if int8 and has_avx2(place) else "bfloat16" if _has_bfloat16(place) else "float32"
         if precision not in PRECISIONS:
             raise InputError(f"unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}")
-        if precision == "int8" and not _has_int8(place):
+        if precision == "int8" and not has_avx2(place):
             raise InputError("int8 runs only on an x86 processor with AVX2 instructions")
         return cls(place, precision)
 
@@ -64,7 +64,7 @@ def _has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and _cpu_has("avx512_bf16", "amx_bf16")
 
 
-def _has_int8(device: torch.device) -> bool:
+def has_avx2(device: torch.device) -> bool:
     return device.type == "cpu" and _cpu_has("avx2")
 
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tonedown.runtime.device import Runtime, has_vnni
+from tonedown.runtime.device import Runtime, has_avx2, has_vnni
 from tonedown.runtime.grid import round_up
 
 _TYPICAL_ROWS = 32  # a layout hint only; any number of rows works
@@ -92,7 +92,7 @@ def place(model: nn.Module, runtime: Runtime) -> None:
 
 def pack_linears(parent: nn.Module, runtime: Runtime, *, deep: bool = True) -> None:
     """On x86, and in a format that the processor does not have to emulate."""
-    if runtime.device.type != "cpu" or not torch.cpu.get_capabilities().get("avx2"):
+    if not has_avx2(runtime.device):
         return
     if runtime.dtype == torch.bfloat16 and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
         return
