@@ -17,8 +17,10 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/base: pyproject.toml constraints.txt .python-version
+.venv/pyvenv.cfg: .python-version
 	$(PYTHON) -m venv --clear .venv
+
+.venv/base: .venv/pyvenv.cfg pyproject.toml constraints.txt
 	$(INSTALL) -e .
 	touch $@
 
